@@ -2,12 +2,10 @@
 
 import random
 import re
-import runpy
-from pathlib import Path
 
+import fuzz
 import pytest
 
-FUZZ = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "fuzz.py"))
 WORDS = [
     b"",
     b"0",
@@ -33,11 +31,11 @@ def damage(content, rng):
 
 
 @pytest.mark.filterwarnings("ignore:::PIL")
-@pytest.mark.parametrize("name", FUZZ["TARGETS"])
+@pytest.mark.parametrize("name", fuzz.TARGETS)
 def test_damaged_input_is_read_or_refused_in_one_line(tmp_path, name):
-    target, rng = FUZZ["TARGETS"][name], random.Random(0)
-    FUZZ["prepare"](tmp_path)
+    target, rng = fuzz.TARGETS[name], random.Random(0)
+    fuzz.prepare(tmp_path)
     seeds = target.seeds()
-    assert all(FUZZ["check"](target, tmp_path, seed) for seed in seeds)
-    accepted = [FUZZ["check"](target, tmp_path, damage(rng.choice(seeds), rng)) for _ in range(300)]
+    assert all(fuzz.check(target, tmp_path, seed) for seed in seeds)
+    accepted = [fuzz.check(target, tmp_path, damage(rng.choice(seeds), rng)) for _ in range(300)]
     assert not all(accepted)

@@ -30,12 +30,17 @@ class Detections:
     scores: (N,) between 0 and 1.
     angles: (N,) degrees, counter-clockwise.
     neighbours: (N,) how many windows were merged into each.
+    landmarks: (N, 5, 2) x and y of the eyes (left as seen first), the nose and the mouth's
+        corners; (N, 0, 2) for a model without landmarks.
+    labels: (N,) the class of each; empty strings for a model that names none.
     """
 
     boxes: NDArray[np.float64]
     scores: NDArray[np.float64]
     angles: NDArray[np.float64]
     neighbours: NDArray[np.int64]
+    landmarks: NDArray[np.float64]
+    labels: NDArray[np.str_]
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -92,7 +97,8 @@ class Detector:
         corner = np.maximum(boxes[:, :2], 0)
         size = np.minimum(boxes[:, :2] + boxes[:, 2:], grey.shape[::-1]) - corner
         boxes = np.where(tilts[:, None] == 0, np.concatenate([corner, size], 1), boxes)
-        return Detections(boxes, scores[:kept], tilts, counts[:kept])
+        landmarks, labels = np.zeros((kept, 0, 2)), np.zeros(kept, np.str_)
+        return Detections(boxes, scores[:kept], tilts, counts[:kept], landmarks, labels)
 
     def _new_plan(self, shape: tuple[int, ...], *sizes: float | None) -> Plan:
         return self._scanner.plan(shape, pyramid_levels(shape, self.cascade, *sizes))

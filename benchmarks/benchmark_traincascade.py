@@ -1,7 +1,7 @@
 """Time `vjdetect traincascade` against the real opencv_traincascade, on the same files.
 
     micromamba create -p cv3 -c conda-forge libopencv=3.4.9
-    python scripts/benchmark_traincascade.py --data DIR --tools cv3/bin --work DIR
+    python benchmarks/benchmark_traincascade.py --data DIR --tools cv3/bin --work DIR
 
 The real tool takes a quarter of an hour and 4 GB, so its cascade and its times stay in the work
 folder and are used again. Both cascades are then judged on photos that neither has seen.

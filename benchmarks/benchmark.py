@@ -1,6 +1,6 @@
 """Our detectors beside OpenCV's cascades and YuNet, on the same pictures in one run.
 
-    python scripts/benchmark.py --data DIR [SECTION...]
+    python benchmarks/benchmark.py --data DIR [SECTION...]
 
 Without a section it runs photos, inputs, floor and commands. The others are the scripts
 `benchmark_SECTION.py`; `all` runs everything. It needs opencv-contrib-python 5.

@@ -1,6 +1,6 @@
 """Recall by race, gender and age on the FairFace pictures that training never saw.
 
-    python scripts/fairness.py --data DIR [MODEL...]
+    python benchmarks/fairness.py --data DIR [MODEL...]
 
 Each crop is padded by repeating its edges and searched at the model's own settings and threshold.
 A hit overlaps the face's model-labelled box by a half. The groups are FairFace's own labels.

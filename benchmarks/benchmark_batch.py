@@ -1,6 +1,6 @@
 """A folder of photos, whole command: against an OpenCV script, against one thread, and memory.
 
-    python scripts/benchmark_batch.py --data DIR [--long]
+    python benchmarks/benchmark_batch.py --data DIR [--long]
 
 The OpenCV script needs a cv2 with CascadeClassifier: OpenCV 4, or opencv-contrib-python 5.
 """

@@ -1,6 +1,6 @@
 """The shipped models beside OpenCV's best cascade and YuNet, on photos that none was trained on.
 
-    python scripts/accuracy.py --data DIR
+    python benchmarks/accuracy.py --data DIR
 
 The first table has whole curves. The second has spoiled grey copies of FDDB's first fold, with
 every detector at its default threshold.

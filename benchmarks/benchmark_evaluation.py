@@ -1,6 +1,6 @@
 """How evaluation scales with the number of pictures, and how it compares with pycocotools.
 
-python scripts/benchmark_evaluation.py --data DIR
+python benchmarks/benchmark_evaluation.py --data DIR
 """
 
 import argparse

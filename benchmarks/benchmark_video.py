@@ -1,6 +1,6 @@
 """Video: the speed at 1080p, tracking against frame-by-frame detection, and memory.
 
-python scripts/benchmark_video.py --data DIR [--long]
+python benchmarks/benchmark_video.py --data DIR [--long]
 """
 
 import argparse

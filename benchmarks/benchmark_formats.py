@@ -1,6 +1,6 @@
 """Time picture decoding and each annotation reader beside a plain peer, on one thread.
 
-    python scripts/benchmark_formats.py [--data DIR]
+    python benchmarks/benchmark_formats.py [--data DIR]
 
 The peers of the readers only parse: they find no pictures, check nothing and build no arrays.
 """

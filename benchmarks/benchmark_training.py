@@ -1,6 +1,6 @@
 """Training as users do it: quick faces, eyes, and a sign from 50 photos.
 
-    python scripts/benchmark_training.py --data DIR [--only quick|eyes|sign]
+    python benchmarks/benchmark_training.py --data DIR [--only quick|eyes|sign]
 
 Each line times the whole `vjdetect train` command, once its kernels are compiled.
 """

@@ -1,7 +1,7 @@
 """Fuzz our parsers: any input must be read, or refused with a one-line InputError.
 
     pip install atheris
-    python scripts/fuzz.py csv xml --runs 1000000
+    python tests/fuzz.py csv xml --runs 1000000
 
 With no names, every target runs. A failing input is saved as `crash-TARGET-...` in the working
 folder; `--replay FILE` runs one target on it, without atheris.

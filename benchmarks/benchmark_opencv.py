@@ -1,7 +1,7 @@
 """Compare `vjdetect.CascadeClassifier` with OpenCV's, on every stock cascade.
 
-    python scripts/benchmark_opencv.py --data DIR                 speed, one thread each
-    python scripts/benchmark_opencv.py --data DIR --identity 200  boxes, under varied arguments
+    python benchmarks/benchmark_opencv.py --data DIR                 speed, one thread each
+    python benchmarks/benchmark_opencv.py --data DIR --identity 200  boxes, under varied arguments
 
 Either way it fails if any box, neighbour count or weight differs.
 """
