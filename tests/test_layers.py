@@ -6,11 +6,10 @@ import vjdetect
 PACKAGE = Path(vjdetect.__file__).parent
 # A module may import from its own layer and from those after it.
 LAYERS = [
-    "__main__", "cli", "batch", "inspection", "training", "evaluation", "video", "formats", "data",
-    "transformer", "detection", "boosting", "cascade", "kernels", "features", "threads", "errors",
+    "__main__", "cli", "batch", "inspection", "training", "evaluation", "video", "transformer",
+    "detection", "formats", "data", "boosting", "model", "cascade", "verifier", "kernels",
+    "features", "threads", "errors",
 ]  # fmt: skip
-# The two classes that users call take file names.
-OPEN_FILES = {"detection/detector.py", "detection/classifier.py"}
 
 
 def imports():
@@ -33,7 +32,7 @@ def test_imports_point_down():
         if name[0] == "vjdetect"
         and LAYERS.index(name[1]) < LAYERS.index(file.parts[0].removesuffix(".py"))
     }
-    assert upward <= {(file, "formats") for file in OPEN_FILES}
+    assert not upward
 
 
 def test_numba_stays_in_the_kernels_and_opencv_in_video():
