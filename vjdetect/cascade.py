@@ -1,24 +1,96 @@
 """The trained model: immutable flat tables, validated in full when they are put together."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .features import GREY, LAST_CHANNEL, TILTED, Features, frozen_table, positive_area
+from .features import GRADIENTS, GREY, MAGNITUDE, TILTED, Features, frozen_table, positive_area
 
 Kind = Literal["haar", "lbp", "haar16"]
+Numbers = TypeVar("Numbers", float, NDArray[np.float64])
 
 MAX_WINDOW = 256
 MAX_NODES = 500_000
 MAX_TREE_NODES = 1023
+_FLOAT_TABLES = ("thresholds", "leaves", "stage_thresholds")
+_INTEGER_TABLES = ("children", "tree_sizes", "stage_sizes", "subsets")
 # A "haar16" model counts its scores in units of 1 / SCORE_UNITS, in 16 bits.
 SCORE_UNITS = 256
 MAX_LEAF_16 = 120
 MAX_AREA_16 = 128
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a kind of model computes. Code asks these, and never compares the kind's name.
+
+    family: Haar features (Viola and Jones 2001), or multi-block local binary patterns
+        (Liao et al. 2007).
+    bits: 32 for OpenCV's arithmetic, or 16 for integers that fill a vector twice as densely.
+    channels: the integral images that a rectangle may read.
+    """
+
+    family: Literal["haar", "lbp"]
+    bits: Literal[16, 32]
+    channels: tuple[int, ...]
+
+    @property
+    def categorical(self) -> bool:
+        """Whether a node looks a code up in a subset, instead of comparing with a threshold."""
+        return self.family == "lbp"
+
+    @property
+    def normalised(self) -> bool:
+        """Whether features are divided by the window's standard deviation."""
+        return self.family == "haar"
+
+    @property
+    def integer(self) -> bool:
+        """Whether weights, thresholds and sums are 16-bit integers, which OpenCV cannot run."""
+        return self.bits == 16
+
+    @property
+    def score_units(self) -> int:
+        """What the kernels and the model file count for a score of 1."""
+        return SCORE_UNITS if self.integer else 1
+
+    @property
+    def tilted(self) -> bool:
+        """Whether it may have the 45-degree features of Lienhart and Maydt (2002)."""
+        return TILTED in self.channels
+
+    @property
+    def gradients(self) -> bool:
+        """Whether it may have the gradient channel features of Dollár et al. (2009)."""
+        return MAGNITUDE in self.channels
+
+
+TRAITS: Mapping[str, Traits] = {
+    "haar": Traits(family="haar", bits=32, channels=(GREY, TILTED)),
+    "lbp": Traits(family="lbp", bits=32, channels=(GREY,)),
+    "haar16": Traits(family="haar", bits=16, channels=(GREY, *GRADIENTS)),
+}
+
+
+def score_to_odds(score: Numbers) -> Numbers:
+    """The odds of a score below 1. A detection's odds are in proportion to its evidence."""
+    return score / (1 - score)
+
+
+def odds_to_score(odds: Numbers) -> Numbers:
+    """The score, from 0 to 1, that has these odds."""
+    return odds / (1 + odds)
+
+
+def scale_odds(score: float, factor: float) -> float:
+    """The score whose odds are `factor` times those of `score`."""
+    if factor <= 0:
+        return 0.0
+    return odds_to_score(factor * score_to_odds(score)) if score < 1 else 1.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +141,7 @@ class ScanSettings:
 class Cascade:
     """Stages of boosted trees. A stump is a tree of one node.
 
-    kind: what a node computes.
+    kind: what a node computes; `traits` describes it.
         "haar": OpenCV's arithmetic. The weighted sum of the rectangles is divided by the area
         and the standard deviation of the window without its outermost pixels.
         "lbp": OpenCV's local binary patterns; the first rectangle is the top-left cell.
@@ -85,7 +157,8 @@ class Cascade:
     stage_sizes: (stages,) int32, trees in each stage.
     stage_thresholds: (stages,) float32. A window is rejected when its sum is below
         `float32(threshold) - float32(1e-5)`, which is OpenCV's rule.
-    running: whether the sum carries over from stage to stage (a soft cascade) or starts at 0.
+    running: whether the sum carries over from stage to stage (the soft cascade of Bourdev and
+        Brandt 2005) or starts at 0.
     info: how the model was made; plain JSON values that change no detection.
     """
 
@@ -104,15 +177,15 @@ class Cascade:
     info: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("thresholds", "leaves", "stage_thresholds"):
+        for name in _FLOAT_TABLES:
             object.__setattr__(self, name, frozen_table(name, getattr(self, name), np.float32))
-        for name in ("children", "tree_sizes", "stage_sizes", "subsets"):
+        for name in _INTEGER_TABLES:
             object.__setattr__(self, name, frozen_table(name, getattr(self, name), np.int32))
         self._check_header()
         self._check_shapes()
         self._check_trees()
         self._check_rectangles()
-        if self.kind == "haar16":
+        if self.traits.integer:
             self._check_16_bits()
 
     @classmethod
@@ -124,15 +197,46 @@ class Cascade:
         tables = Features.join([]), none, none.reshape(0, 2), none, none, none, none
         return cls(kind, window, *tables, running=running, scan=scan)
 
+    @staticmethod
+    def join(parts: Sequence["Cascade"], threshold: float | None = None) -> "Cascade":
+        """The stages of `parts` in order; or, given a threshold, all their trees as one stage."""
+        tables: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in (*_FLOAT_TABLES, *_INTEGER_TABLES)
+        }
+        if threshold is not None:
+            tables |= {"stage_sizes": [len(tables["tree_sizes"])], "stage_thresholds": [threshold]}
+        features = Features.join([part.features for part in parts])
+        return replace(parts[0], features=features, **tables)
+
+    def first_stages(self, count: int) -> "Cascade":
+        """The cascade without the stages after the first `count`; 0 gives a blank one."""
+        trees = self.stage_sizes[:count].sum()
+        nodes = self.tree_sizes[:trees].sum()
+        ends = dict.fromkeys(("features", "thresholds", "subsets", "children"), nodes)
+        ends |= {"tree_sizes": trees, "leaves": nodes + trees}
+        ends |= {"stage_sizes": count, "stage_thresholds": count}
+        return replace(self, **{name: getattr(self, name)[:end] for name, end in ends.items()})
+
+    @property
+    def traits(self) -> Traits:
+        """The feature family, precision and channels of this kind of model."""
+        return TRAITS[self.kind]
+
     @property
     def box(self) -> tuple[int, int]:
         """Width and height of the object within the window."""
         return self.window[0] - 2 * self.scan.margin, self.window[1] - 2 * self.scan.margin
 
+    def default_min_size(self, max_size: float | None = None) -> float:
+        """The shorter side of the smallest box searched, when the caller names no minimum."""
+        own = self.scan.min_size or min(self.box)
+        return own if max_size is None else min(own, max_size)
+
     @property
     def finest_side(self) -> float:
         """The box's shorter side, or the least size searched if that enlarges the picture."""
-        return min(*self.box, self.scan.min_size or MAX_WINDOW)
+        return min(*self.box, self.default_min_size())
 
     @property
     def tree_starts(self) -> NDArray[np.int64]:
@@ -150,8 +254,8 @@ class Cascade:
         return (self.stage_thresholds - np.float32(1e-5)).astype(np.float64)
 
     def _check_header(self) -> None:
-        if self.kind not in get_args(Kind):
-            raise InputError(f"kind must be one of {', '.join(get_args(Kind))}, not {self.kind!r}")
+        if not isinstance(self.kind, str) or self.kind not in TRAITS:
+            raise InputError(f"kind must be one of {', '.join(TRAITS)}, not {self.kind!r}")
         if len(self.window) != 2 or not all(
             isinstance(side, int) and 3 <= side <= MAX_WINDOW for side in self.window
         ):
@@ -169,7 +273,7 @@ class Cascade:
         shapes = {
             "thresholds": (nodes,),
             "children": (nodes, 2),
-            "subsets": (nodes if self.kind == "lbp" else 0, 8),
+            "subsets": (nodes if self.traits.categorical else 0, 8),
             "tree_sizes": (trees,),
             "leaves": (nodes + trees,),
             "stage_sizes": (stages,),
@@ -193,13 +297,9 @@ class Cascade:
 
     def _check_rectangles(self) -> None:
         x, y, width, height, channel = np.moveaxis(self.features.rectangles.astype(np.int64), 2, 0)
-        allowed = {
-            "haar": (channel == GREY) | (channel == TILTED),
-            "lbp": channel == GREY,
-            "haar16": (channel >= GREY) & (channel <= LAST_CHANNEL) & (channel != TILTED),
-        }
-        _require(allowed[self.kind], "node", f"reads a channel that {self.kind} models lack")
-        cells = 3 if self.kind == "lbp" else 1
+        allowed = np.isin(channel, self.traits.channels)
+        _require(allowed, "node", f"reads a channel that {self.kind} models lack")
+        cells = 3 if self.traits.categorical else 1
         slant = channel == TILTED
         inside = (
             (np.minimum(width, height) >= 0)

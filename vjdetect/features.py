@@ -11,6 +11,7 @@ from .errors import InputError
 
 # The integral images that a rectangle can read. After MAGNITUDE come eight gradient directions.
 GREY, TILTED, MAGNITUDE, LAST_CHANNEL = 0, 1, 2, 10
+GRADIENTS = tuple(range(MAGNITUDE, LAST_CHANNEL + 1))
 
 
 def frozen_table(name: str, values: ArrayLike, dtype: type) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..cascade import SCORE_UNITS, Cascade, Kind
 from ..features import GREY, LAST_CHANNEL, TILTED, Features
 from ..kernels import trees
+from ..kernels.memory import aligned_zeros
 from ..kernels.patches import Lanes, Program
 from ..kernels.vectors import VECTOR_BYTES
 
@@ -37,12 +38,6 @@ def arithmetic_of(kind: Kind) -> Arithmetic:
     if kind == "haar16":
         return Arithmetic(np.int16, np.int16, np.int16, SCORE_UNITS)
     return Arithmetic(np.int32, np.float32, np.float64, 1)
-
-
-def aligned_zeros(size: int, dtype: type) -> NDArray[Any]:
-    """Zeros that begin on a cache line, so that whole vectors do not straddle two."""
-    memory = np.zeros(size * np.dtype(dtype).itemsize + VECTOR_BYTES, np.uint8)
-    return memory[-memory.ctypes.data % VECTOR_BYTES :][: len(memory) - VECTOR_BYTES].view(dtype)
 
 
 def packed_layout(kind: Kind, window: tuple[int, int]) -> Layout:

@@ -51,7 +51,7 @@ def pyramid_levels(
             f"the maximum size must be at least {side / MAX_ENLARGEMENT:g} for this model"
         )
     if min_size is None:
-        min_size = min(settings.min_size or side, math.inf if max_size is None else max_size)
+        min_size = cascade.default_min_size(max_size)
     scale_factor = settings.scale_factor if scale_factor is None else scale_factor
     if not 1.01 <= scale_factor <= 4:
         raise InputError(f"the scale factor must be from 1.01 to 4, not {scale_factor}")

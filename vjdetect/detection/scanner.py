@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..cascade import Cascade
 from ..features import GREY
+from ..kernels.memory import aligned_zeros
 from ..kernels.patches import Patches, Program
 from ..kernels.resize import VIEW, resize_buffers
 from ..kernels.scan import KEY_BITS, TILE_HEIGHT, TILE_WIDTH, Opening, Tile, scan_bands
@@ -17,7 +18,6 @@ from ..kernels.vectors import VECTOR_BYTES
 from ..threads import run_tasks, thread_count
 from .patches import score_patches
 from .program import (
-    aligned_zeros,
     arithmetic_of,
     compile_program,
     new_lanes,
