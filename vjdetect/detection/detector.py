@@ -62,6 +62,16 @@ class Detector:
     def __reduce__(self) -> tuple[Any, ...]:
         return Detector, (self.cascade, self.threads)
 
+    @property
+    def reads_colour(self) -> bool:
+        """Whether colour changes what is found. If not, a grey picture saves time."""
+        return False
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the model's classes; none for a model of one unnamed class."""
+        return ()
+
     def detect(
         self,
         image: Any,
