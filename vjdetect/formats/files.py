@@ -1,6 +1,8 @@
 """Writing a file so that it is either whole or not there, and replaces no other work."""
 
+import filecmp
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,3 +37,22 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def keep_previous(path: str | os.PathLike[str]) -> Path | None:
+    """Copy a file that is about to be replaced, and return where to: `model.old-1.json`.
+
+    No earlier copy is overwritten, and one with the same content is used again. Returns None if
+    there is nothing to keep.
+    """
+    path = Path(path)
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    number = 1
+    while os.path.lexists(kept := path.with_stem(f"{path.stem}.old-{number}")):
+        if kept.is_file() and filecmp.cmp(path, kept, shallow=False):
+            return kept
+        number += 1
+    with whole_file(kept) as partial:
+        shutil.copyfile(path, partial)
+    return kept
