@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..errors import InputError, describe_error
+from ..errors import OptionError, describe_error, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -40,21 +40,28 @@ def parse_angles(text: str | None) -> tuple[float, ...] | str | None:
     try:
         return tuple(float(word) for word in text.split(","))
     except ValueError:
-        raise InputError(f"--angles takes degrees such as -30,0,30, or all, not {text!r}") from None
+        raise OptionError(
+            f"--angles takes degrees such as -30,0,30, or all, not {text!r}"
+        ) from None
 
 
 def report_error(error: Exception | str) -> None:
     """Print the file and the cause to standard error."""
     for line in describe_error(error).split("\n"):
-        print(f"vjdetect: {line}", file=sys.stderr)
+        print(f"vjdetect: {printable(line)}", file=sys.stderr)
 
 
 def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
     """Print a table in aligned columns, after an empty line."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    print(f"\n{title}")
-    for row in (header, *rows):
-        print(" ", "   ".join(map(str.ljust, row, widths)).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*map(printable, header), box=None, padding=(0, 1, 0, 2))
+    for row in rows:
+        table.add_row(*map(printable, row))
+    # A table that is wider than the terminal runs over, since a cut number would mislead.
+    console = Console(markup=False, emoji=False, highlight=False, width=10_000)
+    console.print(f"\n{printable(title)}", table)
 
 
 def progress_bar() -> "Progress":
