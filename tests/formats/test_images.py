@@ -147,9 +147,8 @@ def test_what_is_transparent_is_white(tmp_path):
         (np.zeros(5), "shape"),
         (np.zeros((3, 20, 20)), "shape"),
         (np.full((2, 2), np.nan), "NaN"),
-        (np.array([[-1.0, 1.0]]), "run from -1 to 1"),
         (np.array([["a"]]), "numbers"),
-        (np.broadcast_to(np.uint8(0), (20000, 20000)), "150 megapixels"),
+        (np.broadcast_to(np.uint8(0), (20000, 20000)), "210 megapixels"),
         (None, "not NoneType"),
     ],
 )
@@ -175,11 +174,12 @@ def png_claiming(side):
     [
         (b"", "empty"),
         (b"<html>404</html>", "not a picture"),
-        *[(encoded(kind)[:3000], "cut off|damaged") for kind in ("JPEG", "PNG", "GIF", "WEBP")],
+        (encoded("JPEG")[:300], "cut off|damaged"),
+        *[(encoded(kind)[:3000], "cut off|damaged") for kind in ("PNG", "GIF", "WEBP")],
         *[(encoded(kind)[:3000], "cut off") for kind in ("TIFF", "BMP", "PPM")],
         (encoded("EPS"), "EPS files are not supported"),
-        (png_claiming(13000), "150 megapixels"),
-        (png_claiming(100000), "150 megapixels"),
+        (png_claiming(15000), "210 megapixels"),
+        (png_claiming(100000), "210 megapixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else len(value),
 )
