@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +8,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import check_estimator
 
 from vjdetect import AdaBoost, HaarFeatures, InputError
 
@@ -115,6 +115,10 @@ def test_in_a_pipeline_on_flattened_faces():
         ({"window": (7, 10)}, BYTES, r"\(n, 10, 7\), not \(5, 7, 10\)"),
         ({"window": 7}, BYTES, "window must be a width and a height"),
         ({"feature_type": "type-5"}, BYTES, "feature_type must be"),
+        ({"feature_type": 5}, BYTES, "feature_type must be"),
+        ({"window": ("a", "b")}, BYTES, "window must be a width and a height"),
+        ({"window": (3, -1)}, BYTES[0], r"not \(7, 10\)"),
+        ({"max_features": 5, "random_state": "x"}, BYTES, "expects int"),
         ({"max_features": 0}, BYTES, "max_features must be"),
     ],
 )
@@ -130,11 +134,19 @@ def test_transform_needs_the_patches_that_were_fitted():
         HaarFeatures().fit(BYTES).transform(BYTES[:, :6])
 
 
-def test_works_without_scikit_learn():
-    program = """
-import sys
-sys.modules["sklearn"] = None
-from vjdetect import HaarFeatures
-print(HaarFeatures().set_params(feature_type="type-2-x").fit_transform([[[1, 5, 2]]]))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[[ 4. -3.]]\n"
+@pytest.mark.parametrize("options", [{}, {"normalise": True, "max_features": 20}])
+def test_passes_scikit_learns_checks(options):
+    """The checks bring matrices of any width, which only a window with a free side can take."""
+    results = check_estimator(HaarFeatures(window=(-1, 1), **options), on_skip=None)
+    passed = {result["check_name"] for result in results if result["status"] == "passed"}
+    assert {"check_transformer_general", "check_n_features_in_after_fitting"} <= passed
+
+
+def test_without_a_window_it_declares_that_it_takes_no_matrix():
+    tags = get_tags(HaarFeatures()).input_tags
+    assert tags.three_d_array and not tags.two_d_array
+
+
+def test_one_side_of_the_window_may_follow_from_the_rows():
+    values = HaarFeatures(window=(10, -1)).fit_transform(BYTES.reshape(5, 70))
+    np.testing.assert_array_equal(values, by_scikit_image(BYTES))

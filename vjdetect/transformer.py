@@ -1,12 +1,16 @@
 """`HaarFeatures`: from patches to a matrix of features, by the scanner's kernels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .boosting.conventions import NotFittedError, Transformer
+from .boosting.conventions import as_input_errors
 from .cascade import MAX_WINDOW
 from .detection.patches import feature_values
 from .errors import InputError, require_number
@@ -28,22 +32,31 @@ TILE_FEATURES, TILE_PLANES = 1024, 1024
 MOST_PLANES = 4
 
 
-class HaarFeatures(Transformer):
+class HaarFeatures(TransformerMixin, BaseEstimator):
     """Viola and Jones's features, with the values and order of scikit-image's `haar_like_feature`.
 
-    feature_type: one or several of "type-2-x", "type-2-y", "type-3-x", "type-3-y" and "type-4";
-        None is all five, which makes 162,336 features of a 24x24 patch.
-    max_features: keep only this many, drawn evenly with the seed `random_state`.
-    normalise: first bring each patch to mean 0 and standard deviation 1. A flat one gives zeros.
-    window: width and height. It is needed only for patches that are flattened into rows.
-    threads: None is one for each core. They change no result.
-
     Patches are (n, height, width), with sides of up to 256. Values are float32 for 8-bit and
-    float32 patches, else float64. Whole numbers of up to 32 bits give exact values; other pixels
-    are first rounded to 2^-32 of their patch's range.
+    float32 patches, and otherwise float64. Whole numbers of up to 32 bits give exact values, and
+    other pixels are first rounded to 2^-32 of their patch's range.
 
-    After `fit`: `window_`, `n_features_in_` (the pixels), and for each column of the result
-    `features_` (its rectangles), `types_`, and `indices_` (its place among all the features).
+    Args:
+        feature_type: One or several of "type-2-x", "type-2-y", "type-3-x", "type-3-y" and
+            "type-4". None is all five, which makes 162,336 features of a 24x24 patch.
+        max_features: Keep only this many, drawn at random. It is required past 3 million
+            features, which a 50x50 patch just exceeds.
+        normalise: First bring each patch to mean 0 and standard deviation 1. A flat patch gives
+            zeros.
+        window: Width and height, for patches that are flattened into rows. As in `reshape`, one
+            of them may be -1, so (-1, 1) takes each row as a signal in one dimension.
+        random_state: The seed for `max_features`.
+        threads: None is one for each core. They change no result.
+
+    Attributes:
+        features_: The rectangles behind each column of the result.
+        types_: Each column's type.
+        indices_: Each column's place among all the features, in scikit-image's order.
+        window_: The patches' width and height.
+        n_features_in_: The pixels in a patch.
     """
 
     def __init__(
@@ -65,12 +78,10 @@ class HaarFeatures(Transformer):
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Choose the features. Only the size of the patches matters."""
-        if self.window is not None and np.shape(self.window) != (2,):
-            raise InputError(f"window must be a width and a height, not {self.window!r}")
-        window = _as_patches(X, self.window).shape[:0:-1]
+        window = self._as_patches(X, _checked_window(self.window), reset=True).shape[:0:-1]
         names = self._names()
         starts = np.cumsum([0, *(_sizes_at(TYPES[name], window).prod(1).sum() for name in names)])
-        indices = self._choose(int(starts[-1]))
+        indices = self._choose(int(starts[-1]), window)
         parts = np.split(indices, indices.searchsorted(starts[1:-1]))
         self.features_ = Features.join(
             [
@@ -85,7 +96,7 @@ class HaarFeatures(Transformer):
     def transform(self, X: ArrayLike) -> NDArray[np.floating]:
         """(n, features), stored column by column."""
         features = self._fitted()
-        patches = _as_patches(X, self.window_)
+        patches = self._as_patches(X, self.window_, reset=False)
         narrow = patches.dtype.itemsize == 1 or patches.dtype in (np.float16, np.float32)
         values = np.empty((len(features), len(patches)), np.float32 if narrow else np.float64)
         digits = _split_into_bytes(patches, self.normalise)
@@ -106,26 +117,54 @@ class HaarFeatures(Transformer):
         named = zip(self.types_, wholes, strict=True)
         return np.array([f"{name} {w}x{h}+{x}+{y}" for name, (x, y, w, h) in named], object)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.two_d_array = self.window is not None
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
     def _fitted(self) -> Features:
-        if not hasattr(self, "features_"):
-            raise NotFittedError("this HaarFeatures is not fitted yet: call fit first")
+        check_is_fitted(self, "features_")
         return self.features_
+
+    def _as_patches(
+        self, given: ArrayLike, window: tuple[int, ...] | None, *, reset: bool
+    ) -> NDArray[Any]:
+        """(n, height, width) finite numbers, of the window's size if there is one."""
+        try:
+            patches = np.asarray(given)
+        except ValueError:
+            raise InputError("the patches must all have one size") from None
+        if window is not None and patches.ndim < 3:
+            with as_input_errors():
+                patches = validate_data(
+                    self, given, reset=reset, ensure_all_finite=False, ensure_min_samples=int(reset)
+                )
+            with suppress(ValueError):  # Rows of another length are refused below.
+                patches = patches.reshape(len(patches), *window[::-1])
+        _check_patches(patches, window)
+        return patches
 
     def _names(self) -> list[str]:
         given = TYPES if self.feature_type is None else self.feature_type
-        names = [given] if isinstance(given, str) else list(given)
-        if not names or not set(names) <= set(TYPES):
+        names = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        if not names or not all(isinstance(name, str) and name in TYPES for name in names):
             raise InputError(f"feature_type must be among {', '.join(TYPES)}, not {given!r}")
-        return names
+        return list(map(str, names))
 
-    def _choose(self, total: int) -> NDArray[np.int64]:
+    def _choose(self, total: int, window: tuple[int, ...]) -> NDArray[np.int64]:
         """Rising indices below `total`."""
         if not total:
-            raise InputError("the patches are too small for any feature of these types")
+            raise InputError(
+                f"{window[0]}x{window[1]} patches (n_features={window[0] * window[1]}) are too"
+                " small for any feature of these types"
+            )
         if self.max_features is not None:
             require_number("max_features", self.max_features, 1, MAX_FEATURES, whole=True)
             if self.max_features < total:
-                rng = np.random.default_rng(self.random_state)
+                with as_input_errors():
+                    rng = np.random.default_rng(self.random_state)
                 return np.sort(rng.choice(total, self.max_features, replace=False))
         if total > MAX_FEATURES:
             raise InputError(
@@ -153,15 +192,18 @@ def _placements(shape: Shape, window: tuple[int, ...], indices: NDArray[Any]) ->
     return np.column_stack([corners % window[0], corners // window[0], across + 1, down + 1])
 
 
-def _as_patches(given: ArrayLike, window: tuple[int, ...] | None) -> NDArray[Any]:
-    """(n, height, width) finite numbers, of the window's size if there is one."""
-    try:
-        patches = np.asarray(given)
-    except ValueError:
-        raise InputError("the patches must all have one size") from None
-    if window is not None and patches.shape[1:] == (np.prod(window),):
-        patches = patches.reshape(len(patches), *window[::-1])
-    if patches.ndim != 3 or (window is not None and patches.shape[:0:-1] != tuple(window)):
+def _checked_window(window: Any) -> tuple[int, ...] | None:
+    if window is None:
+        return None
+    sides = tuple(window) if np.iterable(window) else ()
+    if len(sides) != 2 or not all(isinstance(side, Integral) for side in sides):
+        raise InputError(f"window must be a width and a height, not {window!r}")
+    return sides
+
+
+def _check_patches(patches: NDArray[Any], window: tuple[int, ...] | None) -> None:
+    sides = zip(window or (-1, -1), patches.shape[:0:-1], strict=False)
+    if patches.ndim != 3 or any(wanted not in (-1, side) for wanted, side in sides):
         wanted = "height, width" if window is None else ", ".join(map(str, window[::-1]))
         hint = "; for flattened ones, set window" * (window is None and patches.ndim == 2)
         raise InputError(f"grey patches must have shape (n, {wanted}), not {patches.shape}{hint}")
@@ -171,7 +213,6 @@ def _as_patches(given: ArrayLike, window: tuple[int, ...] | None) -> NDArray[Any
         raise InputError(f"the patches must hold real numbers, not {patches.dtype}")
     if not (finite := np.isfinite(patches).all((1, 2))).all():
         raise InputError(f"patch {finite.argmin()} has NaN or infinity")
-    return patches
 
 
 class _Digits(NamedTuple):

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from itertools import product
 
 import numpy as np
@@ -125,6 +123,11 @@ def test_several_classes_work_through_scikit_learn(wrapper):
         (([[0], [1]], [0, 1, 1]), "X has 2 rows, but y has 3"),
         (([[0], [1]], [0, 1], [1]), r"shape \(1,\), not \(2,\)"),
         (([[0], [1]], [0, 1], [1, -1]), "not negative"),
+        (("rows", [0, 1]), "could not convert"),
+        (([[{}], [1]], [0, 1]), "must be a string or a real number"),
+        (([[0], [1]], [[0, 1], [1, 0]]), "1d array"),
+        (([[0], [1]], np.array([0, "a"], object)), "not supported between"),
+        (([[0], [1]], [0, 1], "heavy"), "could not convert"),
         (([[0], [1], [2]], [0, 1, 2]), "OneVsRestClassifier"),
     ],
 )
@@ -142,22 +145,19 @@ def test_bad_options_are_named(name, value):
         AdaBoost(**{name: value}).fit([[0], [1]], [0, 1])
 
 
-def test_works_without_scikit_learn():
-    program = """
-import sys
-sys.modules["sklearn"] = None
-from vjdetect import AdaBoost, InputError
-model = AdaBoost().set_params(variant="real").fit([[0], [1], [2]], ["a", "b", "b"])
-print(model.get_params()["variant"], model.score([[-1], [5]], ["a", "b"]))
-for unusable in (AdaBoost(), model):
-    try:
-        unusable.predict([[1, 2]])
-    except InputError as error:
-        print(error)
-"""
-    output = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert output.splitlines() == [
-        "real 1.0",
-        "this AdaBoost is not fitted yet: call fit first",
-        "X has 2 features, not 1",
-    ]
+@pytest.mark.parametrize(("variant", "learner"), KINDS)
+def test_the_columns_that_decide_the_class_are_the_important_ones(variant, learner):
+    importances = AdaBoost(variant, learner, 20).fit(*problem(2000)).feature_importances_
+    assert importances.sum() == pytest.approx(1)
+    assert importances[[0, 1, 4]].min() > 3 * importances[[2, 3]].max()
+
+
+def test_importance_is_the_variance_that_a_columns_splits_explain():
+    matrix, labels = problem(300)
+    model = AdaBoost("gentle", "tree", 1).fit(matrix, labels)
+    (tree,) = model.learners_
+    assert tree.features[0] not in tree.features[1:]
+    scores, left = model.decision_function(matrix), matrix[:, tree.features[0]] < tree.thresholds[0]
+    by_root = np.where(left, scores[left].mean(), scores[~left].mean()).var()
+    assert model.feature_importances_[tree.features[0]] == pytest.approx(by_root / scores.var())
+    assert not AdaBoost().fit(np.ones((4, 2)), [0, 1, 1, 1]).feature_importances_.any()

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, require_number
-from ..kernels.histograms import BLOCK, allocate
+from ..kernels.histograms import BLOCK
+from ..kernels.memory import aligned_empty
 from .options import MAX_BINS
 
 
 def blank_codes(samples: int, features: int) -> NDArray[np.uint8]:
     """Codes for a `Binned`, to be filled in. They are aligned, which can double the speed."""
-    codes = allocate((-(-features // BLOCK), samples, BLOCK), np.uint8)
+    codes = aligned_empty((-(-features // BLOCK), samples, BLOCK), np.uint8)
     codes[-1] = 0
     return codes
 

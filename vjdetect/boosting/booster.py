@@ -1,7 +1,4 @@
-"""The boosting loop. The variants differ only in their leaves and in how they weigh samples.
-
-Scores are half log-odds in every variant: the probability of a positive is 1 / (1 + e^(-2 score)).
-"""
+"""The boosting loop (Freund and Schapire, 1997). What differs by variant is in `variants`."""
 
 from typing import NamedTuple
 
@@ -10,18 +7,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..kernels.boosting import apply_leaves, assign_leaves, draw_rows, sum_leaves
-from ..kernels.histograms import TIE
 from ..threads import run_tasks
 from .binning import Binned
 from .learners import Draw, Grower, Tree
 from .options import BoostOptions
+from .variants import BY_NAME, LEAST_ERROR
 
 __all__ = ["BoostOptions", "Booster", "Round", "Tree"]
 
-# An error closer than this to 0 or to a half counts as perfect or as chance.
-LEAST_ERROR = 1e-10
-# LogitBoost's limit on the working response, the largest that its authors recommend.
-MAX_RESPONSE = 4
 # Samples that one task sends down a tree.
 CHUNK = 1 << 14
 
@@ -34,6 +27,7 @@ class Round(NamedTuple):
     z: the factor by which the loss fell. For the exponential loss, it renormalises the weights.
     training_error: the share of the initial weight that the sum of all learners gets wrong.
     bound: the product of the Zs, which is the loss; the training error cannot exceed it.
+    leaf_weights: the weight of the samples in each leaf.
     """
 
     tree: Tree
@@ -42,6 +36,7 @@ class Round(NamedTuple):
     z: float
     training_error: float
     bound: float
+    leaf_weights: list[float]
 
 
 class Booster:
@@ -72,8 +67,7 @@ class Booster:
         self.weights = self._priors.copy()
         self.scores = np.zeros(len(priors))
         self.bound = 1.0
-        # LogitBoost's second derivative of the loss over its first. The other variants' is 1.
-        self._curvature = np.full(len(priors), 0.5)
+        self._variant = BY_NAME[options.variant](options.smoothing)
         self._leaves = np.empty(len(priors), np.int32)
         self._rows = np.empty((2, len(priors) + 1), np.int32)
         self._masses = np.empty(self._rows.shape)
@@ -84,27 +78,27 @@ class Booster:
         if binned.samples != len(self.labels):
             raise InputError(f"{binned.samples} samples do not match {len(self.labels)} labels")
         self.binned = binned
-        self._grower = Grower(binned, self.options, self.threads)
+        self._grower = Grower(binned, self.options, self._variant.criteria, self.threads)
 
     def step(self) -> Round | None:
-        """Add a learner. None, and no change: it was no better than chance, or rounded to 0."""
-        tree = self._grower.grow(self._draw(), self.rng)
+        """Add a learner, or return None if it is no better than chance or rounds to 0."""
+        tree = self._grower.grow(self._variant.prepare(self._draw()), self.rng)
         self._assign(tree)
         sums = sum_leaves(self._leaves, self.labels, self.weights, len(tree.leaves))
         error = float(sums.min(axis=1).sum())
         if error > 0.5 - LEAST_ERROR:
             return None
-        vote = 1.0
-        if self.options.variant == "discrete":
-            vote = 0.5 * float(np.log((1 - error) / max(error, LEAST_ERROR)))
-        values = self.options.shrinkage * vote * self._predictions(sums)
+        vote = self._variant.vote(error)
+        predictions = self._variant.predictions(sums, self._leaves, self.weights)
+        values = self.options.shrinkage * vote * predictions
         if quantum := self.options.quantum:
             values = np.rint(values / quantum) * quantum
         if not values.any():
             return None
         z, training_error = self._apply(values, sums)
         self.bound *= z
-        return Round(tree._replace(leaves=values), error, vote, z, training_error, self.bound)
+        tree = tree._replace(leaves=values)
+        return Round(tree, error, vote, z, training_error, self.bound, sums.sum(axis=1).tolist())
 
     def _draw(self) -> Draw:
         options, rows, masses = self.options, self._rows, self._masses
@@ -115,15 +109,6 @@ class Booster:
         if options.samples is not None and options.samples < len(self.weights):
             step, phase = 1 / options.samples, self.rng.random()
         counts = draw_rows(self.weights, self.labels, floor, step, phase, rows, masses)
-        if options.variant == "logit":
-            # A Newton step needs sums of slopes and of curvatures. With every row in both lists,
-            # these are the lists' difference and sum, just as they are for Gentle AdaBoost.
-            drawn = np.concatenate([rows[0, : counts[0]], rows[1, : counts[1]]])
-            slopes = np.concatenate([-masses[0, : counts[0]], masses[1, : counts[1]]])
-            curvatures = np.abs(slopes) * self._curvature[drawn]
-            counts = len(drawn), len(drawn)
-            rows[:, : len(drawn)] = drawn
-            masses[:, : len(drawn)] = (curvatures - slopes) / 2, (curvatures + slopes) / 2
         return Draw(rows, masses, np.array([[0, counts[0]], [0, counts[1]]]))
 
     def _assign(self, tree: Tree) -> None:
@@ -135,20 +120,6 @@ class Booster:
 
         run_tasks(assign_chunk, -(-len(self._leaves) // CHUNK), self.threads)
 
-    def _predictions(self, sums: NDArray) -> NDArray:
-        """What each leaf says, given the weight of each class in it."""
-        negative, positive = sums.T + self.options.smoothing
-        match self.options.variant:
-            case "discrete":
-                return np.where(positive > negative + TIE, 1.0, -1.0)
-            case "real":
-                return 0.5 * np.log(positive / negative)
-            case "gentle":
-                return (positive - negative) / (positive + negative)
-            case _:
-                curvature = np.bincount(self._leaves, self.weights * self._curvature, len(sums))
-                return 0.5 * (positive - negative) / (curvature + 2 * self.options.smoothing)
-
     def _apply(self, values: NDArray, sums: NDArray) -> tuple[float, float]:
         """Update the scores and the weights. Returns Z and the training error."""
         factors = np.exp(np.outer(values, [1, -1]))
@@ -156,16 +127,7 @@ class Booster:
         training_error = apply_leaves(
             self._leaves, self.labels, values, factors / z, self._priors, self.weights, self.scores
         )
-        if self.options.variant == "logit":
-            z = self._weigh_by_logistic_loss() / self.bound
+        self.weights, z = self._variant.reweigh(
+            self.weights, z, self._priors, self.labels, self.scores
+        )
         return z, training_error
-
-    def _weigh_by_logistic_loss(self) -> float:
-        """Weigh each sample by the probability of the wrong class; return the loss in bits."""
-        margins = np.where(self.labels, 2.0, -2.0) * self.scores
-        odds = np.exp(-margins.clip(-500, 500))
-        wrong = odds / (1 + odds)
-        self.weights = self._priors * wrong
-        self.weights /= self.weights.sum()
-        self._curvature = np.maximum(1 - wrong, 1 / MAX_RESPONSE)
-        return float((self._priors * np.log1p(odds)).sum() / np.log(2))

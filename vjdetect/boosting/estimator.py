@@ -1,17 +1,21 @@
 """`AdaBoost`: the boosting loop as a scikit-learn classifier of any numeric matrix."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..errors import InputError, require_number
 from ..threads import thread_count
-from .booster import LEAST_ERROR, Booster, Round
-from .conventions import Classifier, NotFittedError
+from .booster import Booster, Round
+from .conventions import as_input_errors
+from .importance import split_gains
 from .options import MAX_BINS, BoostOptions
 from .thresholds import Encoding, between_values, encode, equal_widths
+from .variants import LEAST_ERROR
 
 # Up to this many rows, every threshold is tried.
 EXACT_ROWS = 2048
@@ -45,31 +49,40 @@ class Learner(NamedTuple):
         return self.leaves[-places]
 
 
-class AdaBoost(Classifier):
+class AdaBoost(ClassifierMixin, BaseEstimator):
     """Boosting for two classes. For more, use scikit-learn's one-vs-rest or one-vs-one.
 
-    variant: "discrete", "real", "gentle" or "logit".
-    learner: "stump" (a threshold and a parity), "bins" (one column's range in `bins` equal
-        parts, a prediction each) or "tree" (of at most `depth` tests).
-    n_rounds: the most learners to add. Fitting ends sooner after a perfect learner, or before
-        one that is no better than chance.
-    shrinkage: a factor on every learner, up to 1.
-    smoothing: the share of the total weight added to both classes in a leaf, except in "discrete".
-    max_bins: a column with more distinct values than this is binned, by quantiles of its rows,
-        and is then cut only between bins. The default bins nothing up to 2,048 rows: every
-        threshold half way between two values is tried. With more rows it is 256.
-    threads: None is one for each core. They change no result, and nothing is random.
+    Args:
+        variant: "discrete", "real", "gentle" or "logit".
+        learner: "stump" (a threshold and a parity), "bins" (one column's range in equal parts,
+            with a prediction for each) or "tree".
+        n_rounds: The most learners to add. Fitting ends sooner after a perfect learner, or before
+            one that is no better than chance.
+        depth: The most tests from a tree's root to a leaf, up to 10.
+        bins: The parts of a "bins" learner, up to 256.
+        shrinkage: A factor on every learner, up to 1.
+        smoothing: The share of the total weight that is added to both classes in a leaf, which
+            pulls light leaves towards 0. "discrete" does not use it.
+        max_bins: A column with more distinct values than this is binned by its quantiles, and is
+            then cut only between bins. By default nothing is binned up to 2,048 rows, and with
+            more rows the limit is 256.
+        threads: None is one for each core. They change no result, and nothing is random.
 
-    After `fit`, with an entry for each round:
-
-    learners_: a `Learner`.
-    errors_: its weighted error.
-    votes_: 0.5 ln((1 - error) / error) for "discrete"; else 1, as the leaves hold the confidence.
-    normalisers_: Z, the factor by which the round lowered the loss.
-    training_errors_: of all learners so far, weighted by `sample_weight`.
-    bounds_: the product of the Zs, which the training error never exceeds.
-
-    And `classes_`, `n_features_in_`, and `stop_reason_`: "n_rounds", "perfect" or "chance".
+    Attributes:
+        learners_: Each round's learner as a tree, with `features`, `thresholds`, `children` and
+            `leaves`. A row goes left when its value is below the threshold.
+        errors_: Each learner's weighted error, e.
+        votes_: 0.5 ln((1 - e) / e) for "discrete". Otherwise 1, as the leaves hold the confidence.
+        normalisers_: Z, the factor by which each round lowered the loss.
+        training_errors_: The error of all learners so far, weighted by `sample_weight`.
+        bounds_: The product of the Zs so far, which the training error never exceeds. It is the
+            exponential loss, or for "logit" the logistic loss in bits.
+        feature_importances_: Each column's share of the variance of the learners' outputs. The
+            shares add up to 1, or are all 0 if no learner tells any rows apart.
+        stop_reason_: "n_rounds", "perfect" (the last learner made no error, and its vote takes e
+            as 1e-10) or "chance" (the next learner was no better than chance, and was left out).
+        classes_: The two classes, in order.
+        n_features_in_: The number of columns.
     """
 
     def __init__(
@@ -98,10 +111,10 @@ class AdaBoost(Classifier):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows of X, their classes y, and initial weights on any scale."""
         options, threads = self._options(), thread_count(self.threads)
-        matrix = _finite(self._as_matrix(X, reset=True))
+        matrix = self._as_matrix(X, reset=True)
         if y is None:
             raise InputError("AdaBoost requires y to be passed, but the target y is None")
-        labels = self._as_labels(y)
+        labels = _as_labels(y)
         if len(labels) != len(matrix):
             raise InputError(f"X has {len(matrix):,} rows, but y has {len(labels):,} labels")
         weights = _weights(sample_weight, len(matrix))
@@ -153,10 +166,15 @@ class AdaBoost(Classifier):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Iterator[float]:
         """The accuracy after each round."""
-        labels = self._as_labels(y)
+        labels = _as_labels(y)
         weights = _weights(sample_weight, len(labels))
         for predicted in self.staged_predict(X):
             yield float(np.average(predicted == labels, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
     def _options(self) -> BoostOptions:
         require_number("n_rounds", self.n_rounds, 1, 10**9, whole=True)
@@ -177,11 +195,23 @@ class AdaBoost(Classifier):
         self.normalisers_ = np.array([record.z for record in rounds])
         self.training_errors_ = np.array([record.training_error for record in rounds])
         self.bounds_ = np.array([record.bound for record in rounds])
+        gains = np.zeros(self.n_features_in_)
+        for learner, record in zip(self.learners_, rounds, strict=True):
+            np.add.at(gains, learner.features, split_gains(record.tree, record.leaf_weights))
+        self.feature_importances_ = gains / (gains.sum() or 1)
 
     def _checked(self, rows: ArrayLike) -> NDArray:
-        if not hasattr(self, "learners_"):
-            raise NotFittedError("this AdaBoost is not fitted yet: call fit first")
-        return _finite(self._as_matrix(rows, reset=False))
+        check_is_fitted(self, "learners_")
+        return self._as_matrix(rows, reset=False)
+
+    def _as_matrix(self, rows: ArrayLike, *, reset: bool) -> NDArray:
+        floats = [np.float64, np.float32]
+        with as_input_errors():
+            matrix = validate_data(self, rows, reset=reset, dtype=floats, ensure_all_finite=False)
+        if not np.isfinite(matrix).all():
+            row, column = np.argwhere(~np.isfinite(matrix))[0]
+            raise InputError(f"X has NaN or infinity, first at row {row}, column {column}")
+        return matrix
 
     def _classes(self, scores: NDArray) -> NDArray:
         return self.classes_[(scores > 0).astype(np.intp)]
@@ -203,15 +233,14 @@ def _probabilities(scores: NDArray) -> NDArray[np.float64]:
     return np.exp(-np.logaddexp(0, np.outer(scores, [2, -2])))
 
 
-def _finite(matrix: NDArray) -> NDArray:
-    if not np.isfinite(matrix).all():
-        row, column = np.argwhere(~np.isfinite(matrix))[0]
-        raise InputError(f"X has NaN or infinity, first at row {row}, column {column}")
-    return matrix
+def _as_labels(labels: ArrayLike) -> NDArray:
+    with as_input_errors():
+        return column_or_1d(labels, warn=True)
 
 
 def _weights(given: ArrayLike | None, rows: int) -> NDArray[np.float64]:
-    weights = np.ones(rows) if given is None else np.asarray(given, np.float64)
+    with as_input_errors():
+        weights = np.ones(rows) if given is None else np.asarray(given, np.float64)
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, not ({rows},)")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
@@ -223,7 +252,8 @@ def _two_classes(labels: NDArray) -> NDArray:
     """The classes, in order. Parts of these messages are what scikit-learn's checks look for."""
     if any(label is None or label != label or label in (np.inf, -np.inf) for label in set(labels)):
         raise InputError("y has a missing label, NaN or infinity")
-    classes = np.unique(labels)
+    with as_input_errors():  # Labels of mixed types cannot be sorted.
+        classes = np.unique(labels)
     if len(classes) == 1:
         raise InputError(f"y has only one class with any weight, {classes[0]}; it needs two")
     if len(classes) > 2 and labels.dtype.kind == "f" and (classes % 1).any():

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..kernels import categories, histograms
 from ..kernels.boosting import partition_rows
 from ..kernels.histograms import BLOCK, TIE
+from ..kernels.memory import aligned_empty
 from ..threads import run_tasks
 from .binning import Binned
 from .options import BoostOptions
@@ -17,12 +18,6 @@ from .options import BoostOptions
 KEPT_BYTES = 1 << 28
 # Visits of a sample's feature in one task: enough to pay for waking a thread.
 TASK_VISITS = 1 << 20
-CRITERIA = {
-    "discrete": histograms.ERROR,
-    "real": histograms.NORMALISER,
-    "gentle": histograms.SQUARES,
-    "logit": histograms.SQUARES,
-}
 
 # A node's feature and cut, by its place in a heap: the root is 1, the children 2n and 2n + 1.
 Splits = dict[int, tuple[int, Any]]
@@ -57,10 +52,15 @@ class Draw(NamedTuple):
 
 
 class Grower:
-    """Finds the best learner for a draw, a level of the tree at a time."""
+    """Finds the best learner for a draw, a level of the tree at a time.
 
-    def __init__(self, binned: Binned, options: BoostOptions, threads: int) -> None:
-        self.binned, self.options, self.threads = binned, options, threads
+    criteria: what a split minimises above a tree's last level, and on it.
+    """
+
+    def __init__(
+        self, binned: Binned, options: BoostOptions, criteria: tuple[int, int], threads: int
+    ) -> None:
+        self.binned, self.options, self.criteria, self.threads = binned, options, criteria, threads
         self.depth = options.depth if options.learner == "tree" else 1
         self.pieces = min(options.bins, binned.bins) if options.learner == "bins" else 0
         if self.pieces and binned.categorical:
@@ -68,7 +68,7 @@ class Grower:
         self.blocks = min(len(binned.codes), options.feature_blocks or len(binned.codes))
         shape = (self.blocks, 2 ** (self.depth - 1), 2, binned.bins * BLOCK)
         keep = self.depth > 1 and not binned.categorical and 8 * np.prod(shape) <= KEPT_BYTES
-        self._kept = histograms.allocate(shape) if keep else None
+        self._kept = aligned_empty(shape, np.float64) if keep else None
 
     def grow(self, draw: Draw, rng: np.random.Generator) -> Tree:
         """The learner, with its leaves still 0. The lists of the draw are reordered."""
@@ -112,12 +112,11 @@ class Grower:
     ) -> tuple[list[int], list[Any], list[float]]:
         """Each node's best feature, its cut and its gain. Of equals, the first wins."""
         options, binned = self.options, self.binned
-        criterion = CRITERIA[options.variant]
-        if criterion == histograms.ERROR and not last:
-            # The error is blind to a split that pays only further down; Gini's index is not.
-            criterion = histograms.SQUARES
         rule = histograms.Rule(
-            criterion, float(options.smoothing), float(options.min_weight), int(self.pieces)
+            self.criteria[last],
+            float(options.smoothing),
+            float(options.min_weight),
+            int(self.pieces),
         )
         nodes = np.concatenate([spans, np.array(slots)[:, None]], axis=1)
         search = categories.search_level if binned.categorical else histograms.search_level
@@ -130,7 +129,7 @@ class Grower:
         def search_part(task: int) -> None:
             part = slice(task * len(blocks) // tasks, (task + 1) * len(blocks) // tasks)
             if self._kept is None:
-                room = histograms.allocate((1, 1, 2, binned.bins * BLOCK))
+                room = aligned_empty((1, 1, 2, binned.bins * BLOCK), np.float64)
             else:
                 room = self._kept[part]
             search(

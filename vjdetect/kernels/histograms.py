@@ -5,14 +5,13 @@ Features come in blocks of BLOCK, side by side in memory. A block's histogram fo
 and with neighbouring features as the lanes of a vector when the cuts are searched.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, kernel, routine
-from .vectors import VECTOR_BYTES, at, lanes, load, maximum, prefetch, splat, sqrt, store, where
+from .vectors import at, lanes, load, maximum, prefetch, splat, sqrt, store, where
 
 BLOCK = 32
 # What a split minimises: the weighted error, Schapire and Singer's Z, or the squared error.
@@ -30,14 +29,6 @@ class Rule(NamedTuple):
     smoothing: float
     min_weight: float
     pieces: int
-
-
-def allocate(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray:
-    """Like `np.empty`, but aligned so that no vector or row of codes straddles cache lines."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.empty(size + VECTOR_BYTES, np.uint8)
-    start = -room.ctypes.data % VECTOR_BYTES
-    return room[start : start + size].view(dtype).reshape(shape)
 
 
 @routine
