@@ -73,7 +73,7 @@ def test_stages_can_be_added_or_left_off_and_threads_change_nothing(folder):
     assert train(folder, "-numStages 2")[1].read_bytes() == two
     said, path = train(folder, "-numStages 4")
     assert "resuming after stage 4" in said and path.read_bytes() == four
-    with pytest.raises(InputError, match="variant was gentle, is now real"):
+    with pytest.raises(InputError, match="-bt was GAB, is now RAB"):
         train(folder, "-numStages 5 -bt RAB")
 
 

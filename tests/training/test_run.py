@@ -14,6 +14,7 @@ import vjdetect
 from vjdetect import InputError
 from vjdetect.boosting.options import LEARNERS, VARIANTS, BoostOptions
 from vjdetect.detection.patches import score_patches
+from vjdetect.detection.scanner import Scanner
 from vjdetect.formats.models import to_json
 from vjdetect.training.mining import Miner
 from vjdetect.training.photos import gather_photos, split_photos
@@ -113,16 +114,17 @@ def test_resuming_other_training_is_refused_with_the_difference(signs, tmp_path)
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_variant_and_learner_trains_for_the_scanner(signs, variant, learner):
-    cascade = vjdetect.train(signs, preset=TINY, variant=variant, learner=learner, stages=2)
+    options = {"variant": variant, "learner": learner, "depth": 3, "stages": 2}
+    cascade = vjdetect.train(signs, preset=TINY, **options)
     hit_rate, false_alarms = cascade.info["stage_rates"][-1]
     assert hit_rate > 0.8 and false_alarms < 0.5
-    assert cascade.tree_sizes.max() == {"bins": 7}.get(learner, 1)
+    assert cascade.tree_sizes.max() in {"stump": [1], "bins": [7], "tree": range(4, 8)}[learner]
 
 
 def test_mined_patches_are_the_scanners_windows_and_no_objects(signs, model):
     photos = gather_photos([signs], [])
     miner, early = Miner(photos, 0, 2, harsh=0.3), vjdetect.train(signs, preset=TINY, stages=1)
-    mined = miner.harvest(early, 0, 0.1, 2000, 1, stop_early=False).negatives
+    mined = miner.mine(Scanner(early, 1), range(32), 0.1, 60).negatives
     depths, sums = score_patches(early, mined.patches)
     assert len(mined) > 1000 and depths.all()
     np.testing.assert_array_equal(sums, mined.scores)
@@ -130,7 +132,7 @@ def test_mined_patches_are_the_scanners_windows_and_no_objects(signs, model):
     # The whole model finds the signs, so it would mine them too if their labels were lost.
     unlabelled = gather_photos([], [signs.parent])
     clean, leaked = (
-        Miner(some, 0, 2).harvest(model, 0, 0.001, 2000, 1, stop_early=False).negatives.scores
+        Miner(some, 0, 2).mine(Scanner(model, 1), range(32), 0.001, 60).negatives.scores
         for some in (photos, unlabelled)
     )
     assert (leaked > clean.max()).sum() > 50
@@ -175,9 +177,9 @@ def test_a_labelled_photo_is_no_background(signs):
 def test_a_draw_by_weight_keeps_sums():
     rng = np.random.default_rng(0)
     log_weights = rng.normal(0, 2, 20_000)
-    chosen, crowds = draw_by_weight(log_weights, 2000, rng)
+    chosen, log_counts = draw_by_weight(log_weights, 2000, rng)
     assert len(set(chosen)) == 2000 and log_weights.argmax() in chosen
-    assert np.exp(log_weights[chosen] + crowds).sum() == pytest.approx(
+    assert np.exp(log_weights[chosen] + log_counts).sum() == pytest.approx(
         np.exp(log_weights).sum(), 0.03
     )
 

@@ -53,7 +53,7 @@ def command(
     """
     from ..training.run import train
 
-    with training_progress() as progress:
+    with training_progress() as progress, _own_flags():
         train(
             positives,
             backgrounds or (),
@@ -92,6 +92,25 @@ def training_progress() -> Iterator[Callable[[Any], None]]:
             bar.console.print(event)
 
         yield show
+
+
+@contextmanager
+def _own_flags() -> Iterator[None]:
+    """Reword a refused resume, which names Python's keywords, with this command's flags."""
+    from ..training.jobs import Change, OtherTraining
+
+    def reword(name: str, *values: Any) -> Change:
+        if name == "mirror":
+            return Change("--no-mirror", *(None if value else "given" for value in values))
+        if name == "window":
+            values = tuple(value and "{}x{}".format(*value) for value in values)
+        return Change(f"--{name}", *values)
+
+    try:
+        yield
+    except OtherTraining as error:
+        changes = [each if isinstance(each, str) else reword(*each) for each in error.changes]
+        raise OtherTraining(error.path, changes) from None
 
 
 def _parse_window(text: str | None) -> tuple[int, int] | None:

@@ -1,5 +1,6 @@
 """`vjdetect traincascade`: the flags of opencv_traincascade, translated into a recipe."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,7 @@ def command(words: Words = None) -> None:
     from ..training.run import train
 
     samples = read_vec(flags["vec"], (flags["w"], flags["h"]))[: flags["numPos"]]
+    recipe = _resumed(folder / "cascade.xml", make_recipe(flags, len(samples)), flags["rngseed"])
     with training_progress() as progress:
         if len(samples) < flags["numPos"]:
             progress(
@@ -64,7 +66,7 @@ def command(words: Words = None) -> None:
             samples,
             flags["bg"],
             folder / "cascade.xml",
-            preset=make_recipe(flags, len(samples)),
+            preset=recipe,
             stages=flags["numStages"],
             seed=flags["rngseed"],
             threads=flags["numThreads"] or None,
@@ -81,29 +83,68 @@ command.__doc__ = describe_flags(
 )
 
 
+def _resumed(output: Path, recipe: "Recipe", seed: int) -> "Recipe":
+    """The recipe of the checkpoint, if there is one; it must have come from the same flags."""
+    from ..training.checkpoint import checkpoint_path, read_checkpoint
+    from ..training.jobs import Change, OtherTraining, stored_job
+
+    if not (path := checkpoint_path(output)).exists():
+        return recipe
+    job = stored_job(path, read_checkpoint(path))
+    if job.recipe.soft or not job.recipe.window:
+        raise OtherTraining(path, ["it is of vjdetect train"])
+    before, now = _flags_of(job.recipe, job.options["seed"]), _flags_of(recipe, seed)
+    if changed := [name for name in now if before[name] != now[name]]:
+        raise OtherTraining(path, [Change(f"-{name}", before[name], now[name]) for name in changed])
+    return job.recipe
+
+
+def _flags_of(recipe: "Recipe", seed: int) -> dict[str, Any]:
+    """The inverse of `make_recipe`."""
+    first, trees = recipe.stages[0]
+    return {
+        "numPos": recipe.positives // recipe.copies,
+        "numNeg": recipe.negatives,
+        **dict(zip("wh", recipe.window or (), strict=True)),
+        "featureType": recipe.kind.upper(),
+        "mode": recipe.family.upper(),
+        "bt": next(flag for flag, name in VARIANTS.items() if name == first.boost.variant),
+        "minHitRate": round(first.rates.hit_rate, 12),
+        "maxFalseAlarmRate": first.rates.false_alarm,
+        "weightTrimRate": first.boost.trim,
+        "maxDepth": first.boost.depth,
+        "maxWeakCount": trees,
+        "rngseed": seed,
+    }
+
+
 def make_recipe(flags: dict[str, Any], samples: int) -> "Recipe":
     """The recipe that the flags ask for, with every stage that -numStages could ask for."""
     from ..boosting.options import BoostOptions
     from ..cascade import ScanSettings
-    from ..training.recipes import NO_JITTER, Jitter, Phase, Rates, Recipe
+    from ..training.recipes import NO_JITTER, RatedPhase, Rates, Recipe
 
     lbp = flags["featureType"] == "LBP"
     variant, depth, trim = VARIANTS[flags["bt"]], flags["maxDepth"], flags["weightTrimRate"]
     pool, refresh = (1024, 4) if lbp else (3072, 12)
 
-    def phase(stages: int, allowance: float, shrinkage: float) -> Phase:
+    def phase(stages: int, allowance: float, shrinkage: float) -> RatedPhase:
         hit_rate = 1 - allowance * (1 - flags["minHitRate"])
         rates = Rates(hit_rate, flags["maxFalseAlarmRate"], validation=0, refresh=refresh)
         boost = BoostOptions(variant, depth=depth, trim=trim, shrinkage=shrinkage)
-        return Phase((flags["maxWeakCount"],) * stages, boost, pool, megapixels=1000, rates=rates)
+        trees = (flags["maxWeakCount"],) * stages
+        return RatedPhase(trees=trees, boost=boost, pool=pool, megapixels=1000, rates=rates)
 
     copies = max(1, round(ENOUGH / samples))
-    slight = Jitter(False, 0.5, 0.04, 2, 0, 0.02, blur=0, light=0.3, noise=0)
+    slight = replace(NO_JITTER, shift=0.5, scale=0.04, roll=2, stretch=0.02, light=0.3)
     return Recipe(
         # As in OpenCV, a threshold is set on the positives that the stage learned from, and unseen
         # ones are lost more often. So stages spend only part of what -minHitRate allows, but for
         # the first two, whose size decides how fast the cascade runs.
-        (phase(2, 1, 1), phase(MOST_STAGES - 2, 0.3, 0.8)),
+        phases=(
+            phase(stages=2, allowance=1, shrinkage=1),
+            phase(stages=MOST_STAGES - 2, allowance=0.3, shrinkage=0.8),
+        ),
         kind="lbp" if lbp else "haar",
         window=(flags["w"], flags["h"]),
         family=flags["mode"].lower(),

@@ -7,20 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cascade import Cascade
+from ..cascade import Cascade, score_to_odds
 from ..detection.detector import Detector
 from ..evaluation.curves import average_precision
 from ..evaluation.matching import FALSE, HIT, IGNORED, box_overlaps, match_boxes
 from ..threads import run_tasks
-from .mining import MOST_OVERLAP, Miner
+from .mining import MOST_OVERLAP
 from .photos import Photo
-from .positives import make_positives
-from .recipes import Jitter
-from .samples import Samples
-
-# The share of background windows that a soft cascade should pass in the end, and the most of its
-# remaining positive windows that it may give up for that.
-FLOOR_FALSE_ALARMS, FLOOR_MOST_LOST = 5e-5, 0.15
 
 
 class HeldOut(NamedTuple):
@@ -44,7 +37,7 @@ class Trial(NamedTuple):
 def try_photo(detector: Detector, photo: Photo) -> Trial:
     """A crop is padded by repeating its edges, and only its object counts."""
     cascade, picture = detector.cascade, photo.picture
-    smallest = cascade.scan.min_size or min(cascade.box)
+    smallest = cascade.default_min_size()
     grey, factor = photo.read(smallest / min(cascade.box))
     boxes, smallest = picture.boxes / factor, smallest / factor
     if photo.is_crop:
@@ -56,39 +49,8 @@ def try_photo(detector: Detector, photo: Photo) -> Trial:
     outcomes = match_boxes(found.boxes, found.scores, replace(picture, boxes=boxes, ignore=ignore))
     excused = (box_overlaps(found.boxes, boxes, picture.crowd)[:, ignore] > MOST_OVERLAP).any(1)
     outcomes[(outcomes == FALSE) & (excused | photo.is_crop)] = IGNORED
-    evidence = cascade.scan.evidence * found.scores / (1 - found.scores)
+    evidence = cascade.scan.evidence * score_to_odds(found.scores)
     return Trial(evidence, outcomes, int((~ignore).sum()))
-
-
-def raise_floor(cascade: Cascade, photos: Sequence[Photo], jitter: Jitter, threads: int) -> Cascade:
-    """Raise a soft cascade's last threshold until few held-out background windows pass.
-
-    Evidence is counted from that threshold. Under a low one, the many poor windows on a texture
-    add up to more than the few good ones on a small object.
-    """
-    miner = Miner(photos, 0, threads)
-    windows = make_positives(photos, cascade, jitter, 10_000, 100, (0,), threads)
-    good = Samples(windows, np.zeros(len(windows))).through(cascade, threads)
-    if not miner.photos or not len(good):
-        return cascade
-    *earlier, (hit_rate, false_alarms) = cascade.info["stage_rates"]
-    bad, passing, _ = miner.harvest(cascade, 0, false_alarms, 50_000, 100, stop_early=False)
-    if passing <= FLOOR_FALSE_ALARMS:
-        return cascade
-    crowds, rejected = np.exp(bad.crowds), 1 - FLOOR_FALSE_ALARMS / passing
-    floor = min(
-        np.quantile(bad.scores, rejected, weights=crowds, method="inverted_cdf"),
-        np.quantile(good.scores, FLOOR_MOST_LOST, method="lower"),
-    )
-    rates = (
-        hit_rate * np.mean(good.scores >= floor),
-        passing * np.average(bad.scores >= floor, weights=crowds),
-    )
-    return replace(
-        cascade,
-        stage_thresholds=np.append(cascade.stage_thresholds[:-1], floor),
-        info={**cascade.info, "stage_rates": [*earlier, [float(f"{r:.4g}") for r in rates]]},
-    )
 
 
 def calibrate(

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +14,30 @@ from ..errors import InputError
 from ..formats.files import whole_file
 from ..formats.models import load_model, to_json
 
-VERSION = 1
-_WAY_OUT = "delete it to start again"
+VERSION = 2
+WAY_OUT = "delete it to start again"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """No pixels are kept: the seed gives the positives again, and `places` the negatives.
 
-    job: the options, and a digest of each picture with its labels.
+    job: what is being trained, as `jobs.Job` stores it.
+    visits: how many pictures the miner has searched.
+    acceptance: the share of the background windows that pass the cascade.
+    places, log_counts: of the live negatives, as in `mining.Negatives`.
     """
 
     job: dict[str, Any]
     cascade: Cascade
-    visits: int
-    acceptance: float
-    places: NDArray[np.int32]
-    crowds: NDArray[np.float64]
+    visits: int = 0
+    acceptance: float = 1.0
+    places: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 4), np.int32))
+    log_counts: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+
+
+def checkpoint_path(model: Path) -> Path:
+    return model.with_name(f"{model.name}.checkpoint")
 
 
 def write_checkpoint(path: Path, state: Checkpoint) -> None:
@@ -41,50 +48,25 @@ def write_checkpoint(path: Path, state: Checkpoint) -> None:
             header=np.frombuffer(json.dumps(header | {"job": state.job}).encode(), np.uint8),
             cascade=np.frombuffer(to_json(state.cascade), np.uint8),
             places=state.places,
-            crowds=state.crowds,
+            crowds=state.log_counts,
         )
 
 
-def read_checkpoint(path: Path, job: dict[str, Any]) -> Checkpoint:
-    """The stored state; refused, with the differences, unless it is of this same job."""
+def read_checkpoint(path: Path) -> Checkpoint:
+    """The state that this release or an earlier one stored."""
     try:
         with np.load(path) as stored:
             header = json.loads(stored["header"].tobytes())
-            if header["version"] != VERSION:
+            if header["version"] not in range(1, VERSION + 1):
                 raise ValueError(f"format version {header['version']}")
             cascade = load_model(stored["cascade"].tobytes())
             tables = stored["places"], stored["crowds"]
-            state = Checkpoint(
+            return Checkpoint(
                 header["job"], cascade, header["visits"], header["acceptance"], *tables
             )
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: not a usable checkpoint ({error}); {_WAY_OUT}") from None
-    if changes := _differences(_flatten(state.job), _flatten(json.loads(json.dumps(job)))):
-        shown = "; ".join(changes[:8]) + (f"; and {len(changes) - 8} more" * (len(changes) > 8))
-        raise InputError(f"{path}: made by other training ({shown}). Undo that, or {_WAY_OUT}")
-    return state
+        raise unusable(path, error) from None
 
 
-def _flatten(value: Any, name: str = "") -> dict[str, Any]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        value = dict(enumerate(value))
-    if not isinstance(value, dict):
-        return {name: value}
-    return {
-        path: leaf
-        for key, inner in value.items()
-        for path, leaf in _flatten(inner, f"{name} {key}".strip()).items()
-    }
-
-
-def _differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    changes = []
-    for name in before | now:
-        if name not in now or name not in before:
-            changes.append(f"{name} is {'new' if name in now else 'gone'}")
-        elif before[name] != now[name]:
-            detail = f"was {before[name]}, is now {now[name]}"
-            changes.append(
-                f"{name} {'or its labels changed' if name.startswith('picture') else detail}"
-            )
-    return changes
+def unusable(path: Path, cause: Exception) -> InputError:
+    return InputError(f"{path}: not a usable checkpoint ({cause}); {WAY_OUT}")

@@ -1,4 +1,4 @@
-"""Many windows from one object: moved, turned, blurred, relit and partly covered."""
+"""Data augmentation: many windows from one object, moved, turned, blurred, relit and covered."""
 
 import math
 from typing import Any
@@ -82,8 +82,10 @@ def _smoother(size: int) -> NDArray[np.float32]:
     return (near / near.sum(1, keepdims=True)).astype(np.float32)
 
 
-def weather(windows: NDArray[np.float32], jitter: Jitter, rng: np.random.Generator) -> NDArray[Any]:
-    """The windows as uint8, some of them harsh, covered, relit or dimmed. The input is spoiled."""
+def distort_tones(
+    windows: NDArray[np.float32], jitter: Jitter, rng: np.random.Generator
+) -> NDArray[Any]:
+    """The windows as uint8, some of them harsh, covered, relit or dimmed. It alters `windows`."""
     count, height, width = windows.shape
     x = np.linspace(-1, 1, width, dtype=np.float32)
     y = np.linspace(-1, 1, height, dtype=np.float32)[:, None]

@@ -1,26 +1,30 @@
-"""The attentional cascade: mine negatives, boost a stage, drop what it rejects, and repeat."""
+"""The bootstrap loop: mine hard negatives, boost a stage, drop what it rejects, and repeat.
+
+Sung and Poggio (1998) introduced it, and Viola and Jones (2001) built their cascade with it.
+`soft.py` and `rated.py` are the two ways to make a stage.
+"""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..cascade import Cascade
 from ..errors import InputError
-from .checkpoint import Checkpoint, write_checkpoint
+from .checkpoint import Checkpoint
 from .mining import Miner, Negatives
 from .photos import Photo
 from .positives import make_positives
-from .recipes import Phase, Recipe
-from .samples import Samples, draw_by_weight
-from .stages import StageTrainer, join_stages
+from .rated import RatedStage
+from .recipes import Phase, RatedPhase, Recipe
+from .samples import Samples
+from .soft import SoftStage
+from .stages import StagePolicy, StageSamples
 
 FEWEST_NEGATIVES = 20
-# A negative that stood for a crowd stands for less of it with each stage that has seen only it.
-CROWD_DECAY = 0.7
+POLICIES: dict[type, type[StagePolicy[Any]]] = {Phase: SoftStage, RatedPhase: RatedStage}
 
 
 class StageReport(NamedTuple):
@@ -72,103 +76,74 @@ class CascadeTrainer:
             raise InputError(
                 "no labelled object is large enough for a {}x{} window".format(*cascade.window)
             )
-        checks = windows(held_out, min(recipe.positives, 30_000), 4)
-        checks = checks if len(checks) else positives
+        unseen = windows(held_out, min(recipe.positives, 30_000), 4)
+        unseen = unseen if len(unseen) else positives
         self.mean_positive = positives.patches[:: len(positives) // 20_000 + 1].mean(0)
-        self.all_checks = len(checks)
-        self.positives: Samples = positives.through(cascade, threads)
-        self.checks: Samples = checks.through(cascade, threads)
+        self._all_held_out = len(unseen)
         patches = self.miner.cut_again(cascade, state.places)
-        negatives = Negatives(patches, np.zeros(len(patches)), state.places, state.crowds)
-        self.negatives: Negatives = negatives.through(cascade, threads)
+        negatives = Negatives(patches, np.zeros(len(patches)), state.places, state.log_counts)
+        self.samples = self._survivors(StageSamples(positives, unseen, negatives), cascade)
 
-    def run(
-        self,
-        checkpoint: Path | None,
-        report: Callable[[StageReport], None],
-        false_alarm_goal: float = 0,
-    ) -> str:
-        """Train the remaining stages, and say why it ended."""
+    def run(self, finished: Callable[[StageReport], None], false_alarm_goal: float = 0) -> str:
+        """Train the remaining stages, call `finished` after each, and say why it ended."""
         stages = self.recipe.stages
         for index in range(len(self.state.cascade.stage_sizes), len(stages)):
-            started = time.perf_counter()
+            started, first_visit = time.perf_counter(), self.state.visits
             phase, trees = stages[index]
             rng = np.random.default_rng([self.seed, 5, index])
-            first_visit = self.state.visits
-            fresh = self._mine(phase, rng)
-            counts = len(self.positives), len(self.negatives)
+            policy = POLICIES[type(phase)](self.state, self.recipe, phase, rng, self.threads)
+
+            self._add_hard_negatives(policy)
+            counts = len(self.samples.positives), len(self.samples.negatives)
             if counts[1] < FEWEST_NEGATIVES and not index:
-                return "the backgrounds are too flat, or too small for a {}x{} window".format(
-                    *self.state.cascade.window
-                )
+                window = "{}x{}".format(*self.state.cascade.window)
+                return f"the backgrounds are too flat, or too small for a {window} window"
             if counts[1] < FEWEST_NEGATIVES:
                 return "it ran out of negatives: next to nothing in the backgrounds still passes"
             if index and self.state.acceptance < false_alarm_goal:
                 return f"the false-alarm rate, {self.state.acceptance:.2g}, is below the goal"
-            trainer = StageTrainer(self._blank(), self.recipe, phase, rng, self.threads)
-            samples = self.positives, self.checks, self.negatives
-            stage = (
-                trainer.soft_stage(trees, *samples, fresh)
-                if self.recipe.running
-                else trainer.rated_stage(trees, *samples)
-            )
+
+            stage = policy.train(trees, self.samples)
             if stage is None:
                 return "no feature tells the remaining negatives from the positives"
+
             rates = self._append(stage, first_visit)
-            if checkpoint:
-                write_checkpoint(checkpoint, self.state)
             size, seconds = len(stage.tree_sizes), time.perf_counter() - started
-            report(StageReport(index + 1, len(stages), size, *counts, *rates, seconds))
-            if not len(self.positives) or not len(self.checks):
+            finished(StageReport(index + 1, len(stages), size, *counts, *rates, seconds))
+            if not len(self.samples.positives) or not len(self.samples.held_out):
                 return "no positives are left"
         return f"all {len(stages)} stages are trained"
 
-    def _blank(self) -> Cascade:
-        cascade = self.state.cascade
-        return Cascade.blank(cascade.kind, cascade.window, cascade.running, cascade.scan)
+    def _add_hard_negatives(self, policy: StagePolicy[Any]) -> None:
+        kept, mined = policy.mine(self.miner, self.samples.negatives)
+        if mined is not None:
+            negatives = Negatives.join([kept, mined.negatives])
+            self.samples = self.samples._replace(negatives=negatives, fresh=len(mined.negatives))
+            visits = self.state.visits + mined.visits
+            self.state = replace(self.state, visits=visits, acceptance=mined.acceptance)
 
-    def _mine(self, phase: Phase, rng: np.random.Generator) -> int:
-        """Add fresh negatives at the end, and return their number."""
-        state, room, running = self.state, self.recipe.negatives, self.recipe.running
-        old = self.negatives
-        wanted = max(room // 3, min(room - len(old), phase.samples)) if running else room - len(old)
-        if wanted < 1:
-            return 0
-        harvest = self.miner.harvest(
-            state.cascade, state.visits, state.acceptance, wanted, phase.megapixels,
-            stop_early=not running,
-        )  # fmt: skip
-        fresh = harvest.negatives[: None if running else wanted]
-        if running:
-            old = replace(old, crowds=old.crowds * CROWD_DECAY)
-            kept, _ = draw_by_weight(old.scores + old.crowds, max(room - len(fresh), 0), rng)
-            old = old[kept]
-        self.negatives = Negatives.join([old, fresh])
-        self.state = replace(state, visits=harvest.visits, acceptance=harvest.acceptance)
-        return len(fresh)
+    def _survivors(self, samples: StageSamples, stages: Cascade) -> StageSamples:
+        positives = held_out = samples.positives.through(stages, self.threads)
+        if samples.held_out is not samples.positives:
+            held_out = samples.held_out.through(stages, self.threads)
+        return StageSamples(positives, held_out, samples.negatives.through(stages, self.threads))
 
     def _append(self, stage: Cascade, first_visit: int) -> tuple[float, float]:
         """Add the stage, drop the samples that it rejects, and return the cascade's two rates."""
-        before = self.negatives
-        same = self.checks is self.positives
-        self.positives = self.positives.through(stage, self.threads)
-        self.checks = self.positives if same else self.checks.through(stage, self.threads)
-        after = self.negatives = before.through(stage, self.threads)
+        before = self.samples.negatives
+        self.samples = self._survivors(self.samples, stage)
+        after = self.samples.negatives
         recent = min(first_visit, before.places[-1, 0])
-        weights = [np.exp(n.crowds[n.places[:, 0] >= recent]).sum() for n in (before, after)]
-        acceptance = float(self.state.acceptance * weights[1] / weights[0])
-        rates = len(self.checks) / self.all_checks, acceptance
-        cascade = join_stages([self.state.cascade, stage])
-        history: list[Any] = [
-            *cascade.info.get("stage_rates", ()),
-            [float(f"{r:.4g}") for r in rates],
-        ]
-        cascade = replace(cascade, info={**cascade.info, "stage_rates": history})
+        counts = [np.exp(n.log_counts[n.places[:, 0] >= recent]).sum() for n in (before, after)]
+        acceptance = float(self.state.acceptance * counts[1] / counts[0])
+        rates = len(self.samples.held_out) / self._all_held_out, acceptance
+        cascade = Cascade.join([self.state.cascade, stage])
+        history = [*cascade.info.get("stage_rates", ()), [float(f"{r:.4g}") for r in rates]]
         self.state = replace(
             self.state,
-            cascade=cascade,
+            cascade=replace(cascade, info={**cascade.info, "stage_rates": history}),
             acceptance=acceptance,
             places=after.places,
-            crowds=after.crowds,
+            log_counts=after.log_counts,
         )
         return rates

@@ -1,4 +1,4 @@
-"""Bootstrapping: the windows that the cascade so far mistakes for objects, found by the scanner."""
+"""Hard negatives: the windows that the cascade so far mistakes for objects, found by scanning."""
 
 import math
 from collections.abc import Sequence
@@ -15,32 +15,42 @@ from ..detection.scanner import Scanner
 from ..evaluation.matching import box_overlaps
 from ..threads import run_tasks
 from .photos import Photo
-from .samples import Samples, draw_by_weight
+from .samples import Samples, carried_sums, draw_by_weight
 
 # A larger picture is reduced to at most this, and decoded pictures are kept up to that.
 MOST_PIXELS, CACHE_BYTES = 2_000_000, 512 << 20
 # A window that overlaps a labelled box by more than this is no negative.
 MOST_OVERLAP = 0.25
-PICTURES_PER_ROUND = 32
+FEWEST_VISITS = 32
 
 
 @dataclass(frozen=True)
 class Negatives(Samples):
     """places: (n, 4) the visit, level, x and y, from which a patch can be cut again.
 
-    crowds: (n,) the log of the number of like windows that each stands for.
+    log_counts: (n,) the log of the number of like windows that each stands for.
     """
 
     places: NDArray[np.int32]
-    crowds: NDArray[np.float64]
+    log_counts: NDArray[np.float64]
 
 
-class Harvest(NamedTuple):
-    """Fresh negatives, the share of all windows that passed, and the next visit's number."""
+class Mined(NamedTuple):
+    """Hard negatives, with how many windows passed, of how many, in how many visits."""
 
     negatives: Negatives
-    acceptance: float
+    passed: int
+    windows: int
     visits: int
+
+    @property
+    def acceptance(self) -> float:
+        return self.passed / max(self.windows, 1)
+
+    @staticmethod
+    def join(parts: Sequence["Mined"]) -> "Mined":
+        negatives, *counts = zip(*parts, strict=True)
+        return Mined(Negatives.join(negatives), *map(sum, counts))
 
 
 class _Visit(NamedTuple):
@@ -69,42 +79,24 @@ class Miner:
             lambda lap: np.random.default_rng([seed, 1, lap]).permutation(len(self.photos))
         )
 
-    def harvest(
-        self,
-        cascade: Cascade,
-        first_visit: int,
-        acceptance: float,
-        wanted: int,
-        megapixels: float,
-        *,
-        stop_early: bool,
-    ) -> Harvest:
-        """Search `megapixels` of pictures for about `wanted` negatives.
+    def visits_for(self, megapixels: float, laps: int) -> int:
+        """How many visits search about `megapixels`, but see no photo more than `laps` times."""
+        visits = math.ceil(min(megapixels * 1e6 / self._areas.mean(), laps * len(self.photos)))
+        return max(visits, FEWEST_VISITS)
+
+    def mine(
+        self, scanner: Scanner, visits: range, acceptance: float, most: int, choices: int = 0
+    ) -> Mined:
+        """Up to `most` hard negatives from each of these visits, drawn by their scores.
 
         acceptance: roughly the share of windows that will pass; a high one shortens the search.
-        stop_early: end as soon as there are enough, and take them all as equals.
+        choices: a shortened search still lets about this many windows pass on each level.
         """
-        laps = 8 if stop_early else 2
-        pictures = math.ceil(min(megapixels * 1e6 / self._areas.mean(), laps * len(self.photos)))
-        pictures = max(pictures, PICTURES_PER_ROUND)
-        each = math.ceil(
-            wanted / (min(pictures, 4 * PICTURES_PER_ROUND) if stop_early else pictures)
-        )
-        scanner = Scanner(cascade, 1)
-        parts: list[tuple[Negatives, int, int]] = []
-        while len(parts) < pictures:
-            first = first_visit + len(parts)
-            count = PICTURES_PER_ROUND if stop_early else pictures
-            parts += run_tasks(
-                lambda index, first=first: self._search(scanner, first + index, acceptance, each),  # type: ignore[misc]
-                count,
-                self.threads,
-            )
-            if stop_early and sum(len(part[0]) for part in parts) >= wanted:
-                break
-        negatives, passed, windows = zip(*parts, strict=True)
-        rate = sum(passed) / max(sum(windows), 1)
-        return Harvest(Negatives.join(negatives), rate, first_visit + len(parts))
+
+        def search(index: int) -> Mined:
+            return self._search(scanner, visits[index], acceptance, most, choices)
+
+        return Mined.join(run_tasks(search, len(visits), self.threads))
 
     def cut_again(self, cascade: Cascade, places: NDArray[np.int32]) -> NDArray[np.uint8]:
         """The patches at places that were mined earlier, in order of visit."""
@@ -144,15 +136,14 @@ class Miner:
         return _Visit(photo, grey, boxes, pyramid_levels(grey.shape, cascade, smallest), rng)
 
     def _search(
-        self, scanner: Scanner, number: int, acceptance: float, most: int
-    ) -> tuple[Negatives, int, int]:
-        """One visit's negatives, then how many windows passed, and of how many."""
+        self, scanner: Scanner, number: int, acceptance: float, most: int, choices: int
+    ) -> Mined:
         cascade = scanner.cascade
         photo, grey, boxes, levels, rng = self._visit(cascade, number)
         width = cascade.window[0]
         counts = np.array([each.rows * (each.width - width + 1) // each.step**2 for each in levels])
         # Where far more would pass than are wanted, some of the large levels are left out.
-        plenty = max(30 * most, 2000 * cascade.running)
+        plenty = max(30 * most, choices)
         chances = np.minimum(plenty / np.maximum(acceptance * counts, 1), 1)
         scanned = rng.random(len(levels)) < chances
         some = [
@@ -169,9 +160,9 @@ class Miner:
             for box, crowd in zip(boxes, photo.picture.crowd, strict=True):
                 clear &= box_overlaps(found, box[None], crowd[None])[:, 0] <= MOST_OVERLAP
         places = np.column_stack([np.full(len(clear), number), *hits[:3]])[clear].astype(np.int32)
-        scores = hits.score[clear] * cascade.running
+        scores = carried_sums(cascade, hits.score[clear])
         unseen = -np.log(chances[places[:, 1]])
-        chosen, crowds = draw_by_weight(scores + unseen, most, rng)
+        chosen, log_counts = draw_by_weight(scores + unseen, most, rng)
         patches = plan.octaves.cut(pixels, levels, places[chosen, 1:], cascade.window)
-        negatives = Negatives(patches, scores[chosen], places[chosen], crowds + unseen[chosen])
-        return negatives, round(np.exp(unseen).sum()), int(counts.sum())
+        negatives = Negatives(patches, scores[chosen], places[chosen], log_counts + unseen[chosen])
+        return Mined(negatives, round(np.exp(unseen).sum()), int(counts.sum()), 1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..boosting.binning import Binned, blank_codes
-from ..cascade import MAX_AREA_16, Kind
+from ..cascade import MAX_AREA_16, TRAITS, Kind
 from ..detection.patches import feature_values, prepare_patches
 from ..detection.program import feature_nodes, new_lanes, packed_layout
 from ..features import FAMILIES, MAGNITUDE, SHAPES, Features, place, placements, positive_area
@@ -49,9 +49,9 @@ def draw_features(
 ) -> Features:
     """`count` features, rounded up to whole blocks."""
     count = -(-count // BLOCK) * BLOCK
-    if kind == "lbp":
+    if TRAITS[kind].categorical:
         return _patterns(window, count, rng)
-    if kind == "haar":
+    if not TRAITS[kind].integer:
         return _haar_shapes(window, family, count, rng)
     # Twice as many are drawn, as some are too large for 16 bits.
     shares = (0.3, 0.2, 1.5) if gradients else (1.3, 0.7, 0)
@@ -124,7 +124,10 @@ def _pairs(window: tuple[int, int], count: int, rng: np.random.Generator) -> Fea
 
 
 def _gradient_sums(window: tuple[int, int], count: int, rng: np.random.Generator) -> Features:
-    """The gradient of some direction in a rectangle: alone, or with or against another."""
+    """Channel features (Dollár et al. 2009): the gradient of some direction in a rectangle.
+
+    It stands alone, or is added to or taken from that of another rectangle.
+    """
     rectangles, mirrored = _two_rectangles(window, count, rng)
     weights = np.tile(np.array([1, 1, 0], np.float32), (count, 1))
     direction = rng.integers(8, size=count)
@@ -149,10 +152,10 @@ def _fit_bins(
     """`lowest` and `widths` of bins that cover the values on these patches."""
     probes = feature_values(kind, features, patches)
     low, high = probes.min(1), probes.max(1)
-    least = 1 if kind == "haar16" else 2.0**-24
+    least = 1 if TRAITS[kind].integer else 2.0**-24
     widths = np.exp2(np.ceil(np.log2(np.maximum((high - low) / (1.2 * BINS), least))))
     lowest = np.rint((low + high) / 2 / widths) - BINS // 2
-    if kind == "haar16":  # Every edge must be a 16-bit threshold.
+    if TRAITS[kind].integer:  # Every edge must be a 16-bit threshold.
         lowest = lowest.clip(1 - 2**15 / widths, 2**15 / widths - BINS)
     return lowest, widths
 
@@ -165,8 +168,9 @@ def bin_features(
     threads: int,
 ) -> Pool:
     """Compute whole blocks of features on the patches, in BINS equal bins or as patterns."""
-    bins = 256 if kind == "lbp" else BINS
-    if kind == "lbp":
+    categorical = TRAITS[kind].categorical
+    bins = 256 if categorical else BINS
+    if categorical:
         lowest, widths = np.zeros(len(features), np.float32), np.ones(len(features), np.float32)
     else:
         lowest, widths = _fit_bins(kind, features, patches[rng.integers(len(patches), size=PROBES)])
@@ -182,4 +186,4 @@ def bin_features(
         feature_codes(nodes, chunk, window, channels, new_lanes(kind, window), grids, codes, first)
 
     run_tasks(task, -(-len(patches) // SAMPLES_PER_TASK), threads)
-    return Pool(features, Binned(codes, len(features), bins, kind == "lbp"), lowest, widths)
+    return Pool(features, Binned(codes, len(features), bins, categorical), lowest, widths)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..cascade import Cascade
 from ..threads import run_tasks
-from .jitter import cut_windows, draw_filters, draw_warps, weather
+from .jitter import cut_windows, distort_tones, draw_filters, draw_warps
 from .photos import Photo
 from .recipes import NO_JITTER, Jitter
 
@@ -75,7 +75,7 @@ def make_positives(
                     windows[part] = grey
                 else:
                     cut_windows(grey, place[:2], place[2], *chosen, windows[part])
-        patches[first:end] = weather(windows, jitter, rng)
+        patches[first:end] = distort_tones(windows, jitter, rng)
 
     run_tasks(task, len(bounds) - 1, threads)
     return patches

@@ -1,18 +1,35 @@
-"""Everything that can be chosen about training. `presets.py` has the usual choices."""
+"""Everything that can be chosen about training. `presets.py` has the usual choices.
 
-from dataclasses import dataclass
+A checkpoint stores its recipe by these field names, and carries on with that recipe. So the
+default of a new field must be what training did before the field existed.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any
 
 from ..boosting.options import BoostOptions
-from ..cascade import Kind, ScanSettings
+from ..cascade import MAX_WINDOW, TRAITS, Kind, ScanSettings
 from ..errors import InputError, require_number
 from ..features import FAMILIES
 
 USUAL_SCAN = ScanSettings(scale_factor=1.15, overhang=2)
 
 
+def _require_type(name: str, value: Any, *kinds: type) -> None:
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise InputError(f"{name} must be a {wanted}, not {value!r}")
+
+
+def _require_items(name: str, values: Any) -> tuple[Any, ...]:
+    if not isinstance(values, tuple | list) or not values:
+        raise InputError(f"{name} must be a tuple that is not empty, not {values!r}")
+    return tuple(values)
+
+
 @dataclass(frozen=True)
 class Jitter:
-    """How one labelled object becomes many windows. All zeros copies it.
+    """The data augmentation by which one labelled object becomes many windows.
 
     shift: the most that it moves, in pixels of the window. Half the scan's step covers the grid.
     scale: the most that it grows or shrinks, as a share of its size.
@@ -36,14 +53,73 @@ class Jitter:
     occlusion: float = 0.0
     harsh: float = 0.0
 
+    def __post_init__(self) -> None:
+        _require_type("mirror", self.mirror, bool)
+        # Turns are drawn up to 2.5 deviations, and at 90 degrees of tilt nothing is left to see.
+        most = {"shift": 32, "roll": 180, "tilt": 30}
+        for field in fields(self)[1:]:
+            require_number(field.name, getattr(self, field.name), 0, most.get(field.name, 1))
 
-NO_JITTER = Jitter(False, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+
+NO_JITTER = Jitter(
+    mirror=False, shift=0, scale=0, roll=0, tilt=0, stretch=0, blur=0, light=0, noise=0
+)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Some stages that are trained alike.
+
+    trees: the most weak learners in each stage.
+    pool: how many random features a learner is chosen from.
+    gradients: whether most of them are channel features on gradients (Dollár et al. 2009).
+    """
+
+    trees: tuple[int, ...]
+    boost: BoostOptions
+    pool: int = 2048
+    gradients: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "trees", _require_items("trees", self.trees))
+        for count in self.trees:
+            require_number("a stage's number of trees", count, 1, 10_000, whole=True)
+        _require_type("boost", self.boost, BoostOptions)
+        require_number("pool", self.pool, 1, 10**6, whole=True)
+        _require_type("gradients", self.gradients, bool)
+
+
+@dataclass(frozen=True)
+class Phase(Stages):
+    """Stages of a soft cascade, which all add to one running sum.
+
+    samples: positives, and as many negatives, that a stage is boosted on.
+    megapixels: of pictures searched for hard negatives before each stage.
+    caution: a stage's threshold gives up 1% of the held-out positives only to be rid of this
+        many per cent of the negatives.
+    hard_share: this share of the positives, the lowest scoring, weigh alike, so that a stage is
+        not spent on a few hopeless ones.
+    """
+
+    samples: int = 30_000
+    megapixels: float = 50
+    caution: float = 30
+    hard_share: float = 0.15
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("samples", self.samples, 1, 10**7, whole=True)
+        require_number("megapixels", self.megapixels, 0, 10**6)
+        require_number("caution", self.caution, 0, 10**6)
+        require_number("hard_share", self.hard_share, 0, 1)
 
 
 @dataclass(frozen=True)
 class Rates:
-    """Viola and Jones's stage: it grows until it meets both rates, or has all its trees.
+    """What a stage of Viola and Jones's cascade must reach.
 
+    hit_rate, false_alarm: the least share of the positives that it passes, and the most of the
+        negatives.
     validation: the share of the negatives that measure the false alarms and are not learned from.
     refresh: trees between fresh pools of features.
     emphasis: how many times the positives outweigh the negatives as a stage starts. The paper has
@@ -57,40 +133,34 @@ class Rates:
     emphasis: float = 1.0
 
     def __post_init__(self) -> None:
-        require_number("the hit rate", self.hit_rate, 0.01, 1)
-        require_number("the false-alarm rate", self.false_alarm, 0, 1)
-        require_number("the emphasis", self.emphasis, 0.01, 100)
+        require_number("hit_rate", self.hit_rate, 0.01, 1)
+        require_number("false_alarm", self.false_alarm, 0, 1)
+        require_number("validation", self.validation, 0, 0.9)
+        require_number("refresh", self.refresh, 1, 10_000, whole=True)
+        require_number("emphasis", self.emphasis, 0.01, 100)
 
 
 @dataclass(frozen=True)
-class Phase:
-    """Some stages that are trained alike.
+class RatedPhase(Stages):
+    """Stages as Viola and Jones have them: each starts afresh, and grows until it meets `rates`.
 
-    trees: for each stage; with `rates`, the most that it may have.
-    pool: features drawn for each stage. gradients: whether most of them read gradient channels.
-    samples: positives, and as many negatives, that a stage of a soft cascade is boosted on.
-    megapixels: of pictures searched for fresh negatives before each stage; with `rates`, the most.
-    caution: a soft stage's threshold gives up 1% of the held-out positives only to be rid of
-        this many per cent of the negatives.
-    hard_share: this share of the positives, the lowest scoring, weigh alike in a soft stage, so
-        that it is not spent on a few hopeless ones.
+    megapixels: the search for hard negatives gives up after so many, if it has not found enough.
     """
 
-    trees: tuple[int, ...]
-    boost: BoostOptions
-    pool: int = 2048
-    gradients: bool = False
-    samples: int = 30_000
     megapixels: float = 50
-    caution: float = 30
-    rates: Rates | None = None
-    hard_share: float = 0.15
+    rates: Rates = Rates()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("megapixels", self.megapixels, 0, 10**6)
+        _require_type("rates", self.rates, Rates)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a cascade is trained. It is a soft cascade unless its phases have `rates`.
+    """How a cascade is trained.
 
+    phases: all `Phase`, for a soft cascade, or all `RatedPhase`.
     window: width and height; None takes the shape of the boxes, at about `box_area` pixels.
     family: of Haar shapes, from `features.FAMILIES`.
     positives: windows made from the objects, up to `copies` of each.
@@ -101,7 +171,7 @@ class Recipe:
     false_positives: for each held-out photo, at the calibrated threshold. None calibrates nothing.
     """
 
-    phases: tuple[Phase, ...]
+    phases: tuple[Phase | RatedPhase, ...]
     kind: Kind = "haar16"
     window: tuple[int, int] | None = None
     box_area: int = 400
@@ -116,23 +186,58 @@ class Recipe:
     false_positives: float | None = 0.05
 
     def __post_init__(self) -> None:
-        if self.family not in FAMILIES:
-            raise InputError(f"family must be one of {', '.join(FAMILIES)}, not {self.family!r}")
-        if len({phase.rates is None for phase in self.phases}) != 1:
-            raise InputError("a recipe needs phases, either all with rates or all without")
-        if self.kind != "haar16" and any(phase.gradients for phase in self.phases):
-            raise InputError("only haar16 models can read gradient channels")
-        if self.kind == "haar16" and self.family == "all":
-            raise InputError("haar16 models have no tilted features")
-        require_number("held_out", self.held_out, 0, 0.5)
+        object.__setattr__(self, "phases", _require_items("phases", self.phases))
+        if {type(phase) for phase in self.phases} not in ({Phase}, {RatedPhase}):
+            raise InputError("a recipe's phases must be all Phase or all RatedPhase")
+        self._check_features()
+        if self.window is not None:
+            object.__setattr__(self, "window", _require_items("window", self.window))
+            if len(self.window) != 2:
+                raise InputError(f"window must be a width and a height, not {self.window}")
+            for side in self.window:
+                require_number("each side of the window", side, 1, MAX_WINDOW, whole=True)
+        require_number("box_area", self.box_area, 36, MAX_WINDOW**2)
+        _require_type("scan", self.scan, ScanSettings)
+        _require_type("jitter", self.jitter, Jitter)
         for name in ("positives", "copies", "negatives"):
             require_number(name, getattr(self, name), 1, 10**7, whole=True)
+        require_number("held_out", self.held_out, 0, 0.5)
+        require_number("outliers", self.outliers, 0, 1)
+        if self.false_positives is not None:
+            require_number("false_positives", self.false_positives, 0, 10**6)
+
+    def _check_features(self) -> None:
+        for name, choices in (("kind", list(TRAITS)), ("family", list(FAMILIES))):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        traits = TRAITS[self.kind]
+        if not traits.gradients and any(phase.gradients for phase in self.phases):
+            raise InputError(f"{self.kind} models cannot read gradient channels")
+        if self.family == "all" and not traits.tilted and not traits.categorical:
+            raise InputError(f"{self.kind} models have no tilted features")
 
     @property
-    def running(self) -> bool:
-        return self.phases[0].rates is None
+    def soft(self) -> bool:
+        """Whether it makes a soft cascade."""
+        return isinstance(self.phases[0], Phase)
 
     @property
-    def stages(self) -> list[tuple[Phase, int]]:
+    def stages(self) -> list[tuple[Any, int]]:
         """The phase and the number of trees of each stage."""
         return [(phase, trees) for phase in self.phases for trees in phase.trees]
+
+
+def stored_recipe(stored: dict[str, Any]) -> Recipe:
+    """The recipe that `dataclasses.asdict` gave in this release or in an earlier one."""
+    phases = [_stored_phase(phase) for phase in stored["phases"]]
+    scan, jitter = ScanSettings(**stored["scan"]), Jitter(**stored["jitter"])
+    return Recipe(**stored | {"phases": phases, "scan": scan, "jitter": jitter})
+
+
+def _stored_phase(stored: dict[str, Any]) -> Any:
+    """Version 1 of the checkpoint gave each phase the fields of both kinds."""
+    kind, values = Phase, stored | {"boost": BoostOptions(**stored["boost"])}
+    if stored.get("rates"):
+        kind, values = RatedPhase, values | {"rates": Rates(**stored["rates"])}  # type: ignore[assignment]
+    names = {field.name for field in fields(kind)}
+    return kind(**{name: value for name, value in values.items() if name in names})

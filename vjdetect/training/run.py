@@ -1,6 +1,5 @@
 """`vjdetect.train`: from files to a calibrated model."""
 
-import hashlib
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -11,24 +10,34 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..cascade import Cascade
+from ..cascade import TRAITS, Cascade
 from ..errors import InputError
 from ..formats.files import whole_file
 from ..formats.folders import SHEET_SUFFIX
 from ..formats.models import check_model_output, save_model
 from ..threads import thread_count
-from .calibration import calibrate, raise_floor
-from .checkpoint import Checkpoint, read_checkpoint
+from .calibration import calibrate
+from .checkpoint import Checkpoint, checkpoint_path, read_checkpoint, write_checkpoint
+from .jobs import (
+    RECIPE_OPTIONS,
+    Job,
+    OtherTraining,
+    option_changes,
+    picture_changes,
+    stored_job,
+    with_pictures,
+)
 from .loop import CascadeTrainer, StageReport
 from .photos import Photo, Source, gather_photos, split_photos
 from .positives import make_positives
 from .presets import adjust_recipe
 from .recipes import NO_JITTER, Recipe
-from .stages import first_stages
+from .soft import raise_last_threshold
 
 Progress = Callable[[StageReport | str], None]
 SHEET_COLUMNS, SHEET_ROWS, SHEET_ZOOM = 20, 10, 3
-MAX_TRAINED_WINDOW = {"haar16": 64, "haar": 128, "lbp": 128}
+# The longest side of a window, by the bits of its arithmetic.
+MAX_TRAINED_WINDOW = {16: 64, 32: 128}
 
 
 def train(
@@ -57,10 +66,22 @@ def train(
     keep_checkpoint: after the end too, so that a later call can add stages.
     changes: to the preset, as `presets.adjust_recipe` takes them: `window=(24, 24)`, ...
     """
+    stages = changes.pop("stages", None)
     recipe, threads = adjust_recipe(preset, **changes), thread_count(threads)
     if not isinstance(seed, int) or seed < 0:
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
     path = None if output is None else _writable(Path(output), recipe)
+    chosen = {name: changes.get(name) for name in RECIPE_OPTIONS}
+    chosen |= {"preset": preset if isinstance(preset, str) else None, "seed": seed}
+    job = Job(recipe, chosen | {"mirror": recipe.jitter.mirror}, {})
+    checkpoint = path and checkpoint_path(path)
+    state = before = None
+    if checkpoint and checkpoint.exists():
+        state = read_checkpoint(checkpoint)
+        before = stored_job(checkpoint, state)
+        if differences := option_changes(before, job):
+            raise OtherTraining(checkpoint, differences)
+        recipe = before.recipe
     sources = [
         s if isinstance(s, Sequence) and not isinstance(s, str) else [s]
         for s in (positives, backgrounds)
@@ -68,9 +89,14 @@ def train(
     photos = gather_photos(
         *sources, window=recipe.window, images=images, label=label, threads=threads
     )
-    recipe = _fit_to_boxes(recipe, photos)
+    job = with_pictures(
+        replace(job, recipe=recipe if before else _fit_to_boxes(recipe, photos)), photos
+    )
+    if checkpoint and before and (pictures := picture_changes(before, job)):
+        raise OtherTraining(checkpoint, pictures)
+    recipe = adjust_recipe(job.recipe, stages=stages)
     assert recipe.window
-    blank = Cascade.blank(recipe.kind, recipe.window, recipe.running, recipe.scan)
+    blank = Cascade.blank(recipe.kind, recipe.window, recipe.soft, recipe.scan)
     training, held_out = split_photos(photos, recipe.held_out, seed)
     if recipe.false_positives is None:  # Then nothing would look at held-out backgrounds.
         training += [photo for photo in held_out if not len(photo.objects)]
@@ -82,31 +108,33 @@ def train(
     )
 
     options = {"seed": seed, "recipe": asdict(recipe)}
-    uncut = replace(recipe, phases=adjust_recipe(preset, **changes | {"stages": None}).phases)
-    job = {"seed": seed, "recipe": asdict(uncut), "picture": _digests(photos)}
-    state = Checkpoint(job, blank, 0, 1.0, np.zeros((0, 4), np.int32), np.zeros(0))
-    checkpoint = path and path.with_name(f"{path.name}.checkpoint")
-    if checkpoint and checkpoint.exists():
-        state = read_checkpoint(checkpoint, job)
+    if state:
         progress(f"resuming after stage {len(state.cascade.stage_sizes)}, from {checkpoint}")
     elif path:
         sheet = path.with_name(path.name + SHEET_SUFFIX)
         _write_sheet(sheet, photos, blank, threads)
         progress(f"check that the objects line up in {sheet}")
 
+    state = replace(state, job=job.stored()) if state else Checkpoint(job.stored(), blank)
     trainer = CascadeTrainer(training, held_out, recipe, state, seed, threads)
-    reason = trainer.run(checkpoint, progress, false_alarm_goal)
-    cascade = first_stages(trainer.state.cascade, len(recipe.stages))
+
+    def finished(report: StageReport) -> None:
+        if checkpoint:
+            write_checkpoint(checkpoint, trainer.state)
+        progress(report)
+
+    reason = trainer.run(finished, false_alarm_goal)
+    cascade = trainer.state.cascade.first_stages(len(recipe.stages))
     mean = np.rint(trainer.mean_positive).astype(int).tolist()
-    del trainer
+    del trainer.samples, trainer.miner
     if not len(cascade.stage_sizes):
         raise InputError(f"no stage could be trained, because {reason}")
     progress(f"stopped because {reason}")
     info = {**options, "stopped": reason, **cascade.info, "mean_positive": mean}
     info["stage_rates"] = info["stage_rates"][: len(recipe.stages)]
     cascade = replace(cascade, info=info)
-    if recipe.running:
-        cascade = raise_floor(cascade, held_out, recipe.jitter, threads)
+    if recipe.soft:
+        cascade = raise_last_threshold(cascade, held_out, recipe.jitter, threads)
     if recipe.false_positives is not None:
         cascade = _calibrated(
             cascade, training, held_out, recipe.false_positives, threads, progress
@@ -148,7 +176,7 @@ def _calibrated(
 def _writable(path: Path, recipe: Recipe) -> Path:
     """Find out now, not after training, that the model cannot be saved."""
     check_model_output(path)
-    beyond_xml = recipe.running or recipe.kind == "haar16" or recipe.scan.margin
+    beyond_xml = recipe.soft or TRAITS[recipe.kind].integer or recipe.scan.margin
     if path.suffix.lower() == ".xml" and beyond_xml:
         raise InputError(f"{path}: OpenCV's XML cannot hold this model; use the preset opencv")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +189,7 @@ def _fit_to_boxes(recipe: Recipe, photos: Sequence[Photo]) -> Recipe:
     if not len(sizes):
         raise InputError("the positives hold no labelled object")
     window, scan = recipe.window, recipe.scan
-    low, high = 6 + 2 * scan.margin, MAX_TRAINED_WINDOW[recipe.kind]
+    low, high = 6 + 2 * scan.margin, MAX_TRAINED_WINDOW[TRAITS[recipe.kind].bits]
     if window is None:
         shape = math.sqrt(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / 6, 6))
         side = min(math.sqrt(recipe.box_area), (high - 2 * scan.margin) / max(shape, 1 / shape))
@@ -174,17 +202,6 @@ def _fit_to_boxes(recipe: Recipe, photos: Sequence[Photo]) -> Recipe:
         least = min(sizes.min() / 2, side * math.sqrt(np.median(areas) / 1e6))
         scan = replace(scan, min_size=max(side, int(least)))
     return replace(recipe, window=window, scan=scan)
-
-
-def _digests(photos: Sequence[Photo]) -> dict[str, str]:
-    """For each file name, a digest of the pictures of that name, their labels and their order."""
-    digests: dict[str, str] = {}
-    for photo in photos:
-        picture = photo.picture
-        before = f"{digests.get(picture.path.name)} {photo.source}".encode()
-        content = photo.digest + picture.boxes.tobytes() + picture.ignore.tobytes()
-        digests[picture.path.name] = hashlib.sha256(before + content).hexdigest()[:12]
-    return digests
 
 
 def _write_sheet(path: Path, photos: Sequence[Photo], blank: Cascade, threads: int) -> None:

@@ -11,11 +11,16 @@ from ..cascade import Cascade
 from ..detection.patches import score_patches
 
 
+def carried_sums(cascade: Cascade, sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What the next stage starts from, for windows that end the cascade with these sums."""
+    return sums if cascade.running else np.zeros(len(sums))
+
+
 @dataclass(frozen=True)
 class Samples:
     """Windows that the cascade so far accepts.
 
-    scores: (n,) their running sums; 0 in a cascade whose stages each start afresh.
+    scores: (n,) the sums that the next stage starts from.
     """
 
     patches: NDArray[np.uint8]
@@ -37,7 +42,7 @@ class Samples:
         if not len(stages.stage_sizes):
             return self
         depths, scores = score_patches(stages, self.patches, threads, self.scores)
-        scored = replace(self, scores=scores) if stages.running else self
+        scored = replace(self, scores=carried_sums(stages, scores))
         passed = depths == len(stages.stage_sizes)
         return scored if passed.all() else scored[passed]
 
@@ -47,7 +52,7 @@ def draw_by_weight(
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Up to `count` distinct indices, and the log of how many samples each stands for.
 
-    This is priority sampling (Duffield, Lund and Thorup): all the heavy samples are taken, and
+    This is priority sampling (Duffield, Lund and Thorup 2007): all the heavy samples are taken, and
     the light ones by chance, such that any weighted sum keeps its expected value.
     """
     if len(log_weights) <= count:
