@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..kernels.warp import TAPS, warp_windows
+from .covering import cut_off, draw_masks
 from .recipes import Jitter
 
 # The blur, in pixels of the window, that the scanner's own pyramid adds; and the most added here.
@@ -96,6 +97,9 @@ def distort_tones(
     def uniform(low: float, high: float) -> NDArray[np.float32]:
         return rng.uniform(low, high, (len(chosen), 1, 1)).astype(np.float32)
 
+    if jitter.masks:
+        draw_masks(windows, jitter.masks, rng)
+
     if jitter.harsh:
         # A print or a drawing keeps the lines of a face, and loses its shading.
         chosen = printed = some(jitter.harsh / 2)
@@ -124,4 +128,7 @@ def distort_tones(
     dim = windows[chosen] * uniform(0.2, 1)
     grain = rng.standard_normal(dim.shape, np.float32)
     windows[chosen] = dim + grain * dim.std((1, 2), keepdims=True) * uniform(0, 0.25)
+
+    if jitter.cut_off:
+        cut_off(windows, jitter.cut_off, rng)
     return np.rint(windows).clip(0, 255).astype(np.uint8)

@@ -39,6 +39,7 @@ class Jitter:
         another tone curve, dimmed and made noisy, or partly covered.
     harsh: the share of windows, and of the pictures mined, whose contrast is stretched until it
         clips, as in an overexposed photo, a print or a photocopy.
+    masks, cut_off: the share that wear a drawn face mask, or that the picture's edge runs through.
     """
 
     mirror: bool = True
@@ -52,6 +53,8 @@ class Jitter:
     noise: float = 0.15
     occlusion: float = 0.0
     harsh: float = 0.0
+    masks: float = 0.0
+    cut_off: float = 0.0
 
     def __post_init__(self) -> None:
         _require_type("mirror", self.mirror, bool)
