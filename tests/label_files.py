@@ -124,12 +124,53 @@ def write_yolo(root, labels):
     return root / "labels"
 
 
+def write_labelme(root, labels):
+    for name, boxes in labels.items():
+        # A rectangle runs from where the drag began to where it ended.
+        shapes = [
+            {"label": "sign", "points": [[x + w, y], [x, y + h]], "shape_type": "rectangle"}
+            for x, y, w, h in boxes
+        ]
+        document = {"version": "5.4.1", "flags": {}, "shapes": shapes}
+        document |= {"imagePath": f"../images/{name}", "imageData": None}
+        document |= {"imageHeight": HEIGHT, "imageWidth": WIDTH}
+        write((root / "labels" / name).with_suffix(".json"), json.dumps(document, indent=2))
+    return root / "labels"
+
+
+def write_createml(root, labels):
+    def annotation(x, y, w, h):
+        centred = {"x": x + w / 2, "y": y + h / 2, "width": w, "height": h}
+        return {"label": "sign", "coordinates": centred}
+
+    document = [
+        {"image": name, "annotations": [annotation(*box) for box in boxes]}
+        for name, boxes in labels.items()
+    ]
+    return write(root / "annotations.json", json.dumps(document))
+
+
+def write_cvat(root, labels):
+    lines = ['<?xml version="1.0" encoding="utf-8"?>', "<annotations>", "<version>1.1</version>"]
+    for name, boxes in labels.items():
+        lines.append(f'<image name={quoteattr(name)} width="{WIDTH}" height="{HEIGHT}">')
+        lines += [
+            f'<box label="sign" occluded="0" xtl="{x}" ytl="{y}" xbr="{x + w}" ybr="{y + h}"/>'
+            for x, y, w, h in boxes
+        ]
+        lines.append("</image>")
+    return write(root / "annotations.xml", "\n".join([*lines, "</annotations>"]) + "\n")
+
+
 WRITERS = {
     "coco": write_coco,
     "corners": write_corners,
+    "createml": write_createml,
     "csv": write_csv,
+    "cvat": write_cvat,
     "dlib": write_dlib,
     "info": write_info,
+    "labelme": write_labelme,
     "voc": write_voc,
     "wider": write_wider,
     "yolo": write_yolo,

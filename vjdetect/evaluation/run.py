@@ -59,6 +59,7 @@ def evaluate(
     labels = read_annotations(
         dataset, images=images, label=label, problems=problems if on_error else None
     )
+    labels.require_one_class()
     notes = []
     if problems and on_error:
         for problem in problems:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +56,10 @@ class Table:
     rows: list[list[str]]
     origins: list[str]  # "file:line" of each row
     delimiter: str
+
+    def where(self, kept: Sequence[bool]) -> "Table":
+        rows, origins = list(compress(self.rows, kept)), list(compress(self.origins, kept))
+        return Table(self.columns, rows, origins, self.delimiter)
 
     def texts(self, column: str) -> list[str]:
         cells = self._cells(column)

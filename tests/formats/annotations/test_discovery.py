@@ -1,6 +1,7 @@
 """Folders as publishers and tools lay them out."""
 
 import json
+import re
 
 import pytest
 from label_files import (
@@ -93,6 +94,8 @@ def test_coco_layout(tmp_path):
         text = json.dumps(coco_document(BOXES))
         path = write(tmp_path / "annotations" / f"instances_{split}.json", text)
         assert {p.path.parent.name for p in read_annotations(path).pictures} == {split}
+    assert counts(tmp_path) == (6, 6, 0)
+    path.rename(path.with_name("other.json"))
     with pytest.raises(InputError, match="more than one set of labels"):
         read_annotations(tmp_path)
 
@@ -102,6 +105,7 @@ def test_a_folder_of_crops_has_no_labels(tmp_path):
     write(tmp_path / "bg.txt", "a.jpg\n")
     write(tmp_path / "ages.csv", "file,age\na.jpg,31\n")
     write(tmp_path / "found.csv", "image,x,y,width,height,score\na.jpg,1,2,3,4,0.5\n")
+    write(tmp_path / "a.txt", "A sign on route 66")
     assert find_labels(tmp_path) == []
     with pytest.raises(InputError, match="holds no label files"):
         read_annotations(tmp_path)
@@ -110,14 +114,25 @@ def test_a_folder_of_crops_has_no_labels(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [("a.json", '{"shapes": []}', "export as COCO"), ("t.csv", "a.jpg,1,2,3,4", "no header row")],
+    ("name", "text"),
+    [
+        ("photos/t.csv", "a.jpg,1,2,3,4"),
+        ("photos/_annotations.txt", "a.jpg 1,2,3,4,0 5,6,7,8,1"),
+        ("photos/a.txt", "car 0.00 0 0.00 81.00 68.00 176.00 163.00 0 0 0 0 0 0 0"),
+        ("photos/metadata.jsonl", '{"file_name": "a.jpg", "objects": {"bbox": [[1, 2, 3, 4]]}}'),
+        ("photos/ann/a.jpg.json", '{"objects": [{"points": {"exterior": [[0, 2], [58, 87]]}}]}'),
+        ("photos/via.json", '{"a.jpg1": {"regions": [{"shape_attributes": {"name": "rect"}}]}}'),
+        ("photos/signs.tfrecord", "\0"),
+        ("label_2/a.txt", "car 0.00 0 0.00 81.00 68.00 176.00 163.00 0 0 0 0 0 0 0"),
+        ("boxes.csv", "image,x,y,width,height\nphotos/a.jpg,1,2,3,4"),
+    ],
 )
-def test_unreadable_labels_do_not_make_photos_crops(tmp_path, name, text, message):
+def test_other_labels_are_named_and_do_not_make_photos_crops(tmp_path, name, text):
+    write_pictures(tmp_path / "photos", ["a.jpg"])
     path = write(tmp_path / name, text)
-    assert find_labels(tmp_path) == [path]
-    with pytest.raises(InputError, match=message):
-        read_annotations(tmp_path)
+    assert find_labels(tmp_path / "photos") == [path]
+    with pytest.raises(InputError, match=re.escape(str(path))):
+        read_annotations(tmp_path / "photos")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,11 @@ def test_every_format_gives_the_same_boxes(root, format):
         dataset = read_annotations(source)
         assert dataset.format == format
         assert boxes_by_name(dataset) == BOXES
-    assert boxes_by_name(read_annotations(root, label="Sign")) == BOXES
+    if format in ("corners", "dlib", "info", "wider"):
+        with pytest.raises(InputError, match="name no classes; leave out --label"):
+            read_annotations(root, label="Sign")
+    else:
+        assert boxes_by_name(read_annotations(root, label="Sign")) == BOXES
 
 
 @pytest.mark.parametrize("format", WRITERS)
@@ -135,8 +139,8 @@ def test_classes(read):
         "a.jpg": [(1, 1, 5, 5), (1, 1, 7, 7)],
         "b.jpg": [],
     }
-    with pytest.raises(InputError, match=r"2 classes; pick one with --label: .*'dog'"):
-        read("t.csv", text)
+    with pytest.raises(InputError, match=r"2 classes; pick one with --label.*'dog'"):
+        read("t.csv", text).require_one_class()
     with pytest.raises(InputError, match="no box has the class 'cat'"):
         read("t.csv", text, label="cat")
     with pytest.raises(InputError, match=r"t\.csv:5: the box has no class"):
@@ -146,7 +150,7 @@ def test_classes(read):
 
 def test_a_list_takes_every_problem(read):
     rows = ["a.jpg,1,1,5,5", "gone.jpg,1,1,5,5", "gone.jpg,2,2,5,5", "a.jpg,1,x,5,5"]
-    rows += ["a.jpg,1,1,0,5", "a.jpg,1,1,,5", ",1,1,5,5", "b.jpg,2,2,5,5"]
+    rows += ["a.jpg,1,1,-1,5", "a.jpg,1,1,,5", ",1,1,5,5", "b.jpg,2,2,5,5"]
     problems = []
     dataset = read("t.csv", "\n".join(["image,x,y,w,h", *rows]), problems=problems)
     assert boxes_by_name(dataset) == {"a.jpg": [(1, 1, 5, 5)], "b.jpg": [(2, 2, 5, 5)]}
@@ -182,7 +186,7 @@ def test_a_list_takes_every_problem(read):
         ("a.xml", voc_text("a.jpg", [BOX]).replace("xmax", "x"), "a.xml:4: the box has no xmax"),
         ("a.xml", voc_text("b.jpg", [BOX]), "a.xml: could be about"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotation/>', "entity declarations"),
-        ("a.xml", "<annotations/>", "the root is <annotations>"),
+        ("a.xml", "<labels/>", "the root is <labels>"),
     ],
     ids=lambda value: value[:20],
 )
@@ -235,6 +239,5 @@ def test_labels_refer_to_the_upright_picture(read, tmp_path):
     (picture,) = read("a.txt", "0 0.5 0.5 1 1").pictures
     assert picture.boxes.tolist() == [[0, 0, HEIGHT, WIDTH]]
     assert picture.read_grey().shape == (WIDTH, HEIGHT)
-    (picture,) = read("a.xml", voc_text("a.jpg", [BOX])).pictures
     with pytest.raises(InputError, match=r"labelled at 320x200 pixels, but .* is 200x320"):
-        picture.read_grey()
+        read("a.xml", voc_text("a.jpg", [BOX]))

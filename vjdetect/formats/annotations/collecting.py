@@ -1,23 +1,20 @@
-"""Gathering and checking what the readers find, the same way for every format."""
+"""Gathering what the readers find, the same way for every format."""
 
 import math
 import os
-from collections.abc import Collection, Sequence
-from functools import cache
-from itertools import count, pairwise
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ...errors import InputError
 from ..folders import is_hidden
 from ..images import is_image_name, picture_size
-from .dataset import Dataset, Picture
-from .locating import Locator, fold
+from .locating import PICTURE_FOLDERS, Locator, fold
+from .splits import Split
 
-_MAX_COORDINATE = 1e7
-_PICTURE_FOLDERS = ("images", "Images", "JPEGImages")
 _YES = {"1", "1.0", "true", "yes", "y", "t", "x"}
 _NO = {"", "0", "0.0", "false", "no", "n", "f", "none", "unspecified"}
 
@@ -43,6 +40,14 @@ def flag(word: object) -> bool:
     return text in _YES
 
 
+def bounds(points: Sequence[float]) -> list[float]:
+    """The x, y, width and height of the box around some points, given as x, y, x, y and so on."""
+    if len(points) < 4 or len(points) % 2:
+        raise InputError("the shape needs x and y of at least two points")
+    xs, ys = points[::2], points[1::2]
+    return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
+
+
 class Box(NamedTuple):
     """A box as a reader found it."""
 
@@ -56,28 +61,54 @@ class Box(NamedTuple):
     ellipse: Sequence[float] | None = None
 
 
-class Collector:
-    """Readers hand it pictures, boxes and problems; `finish` makes the data set."""
+@dataclass
+class Entry:
+    """A picture as the readers found it.
 
-    def __init__(self, images: Path | None, problems: list[str] | None) -> None:
-        self.images = images
-        self.aliases: dict[str, str] = {}  # Class numbers, which `label` may give for names.
-        self._problems = problems
-        self._reported = 0
+    split: the first split in which it was met.
+    stated: the place of each size that the labels give it.
+    """
+
+    path: str
+    split: Split
+    boxes: list[Box] = field(default_factory=list)
+    stated: dict[tuple[float, float], str] = field(default_factory=dict)
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        return picture_size(self.path)
+
+
+class Collector:
+    """Readers hand it pictures, boxes and problems.
+
+    wanted: the values of `--label`.
+    split: the one being read.
+    declared: the classes that the files list, by number or by name, used or not.
+    shapeless: how many shapes were passed over because they enclose nothing.
+    """
+
+    def __init__(self, images: Path | None, wanted: list[str], problems: list[str] | None) -> None:
+        self.images, self.wanted, self.problems = images, wanted, problems
+        self.split = Split(None, [])
+        self.declared: dict[str, str] = {}
+        self.entries: list[Entry] = []
+        self.shapeless = 0
         self._locator = Locator(moved=images is not None)
         self._named: dict[tuple[str, Sequence[str]], int | None] = {}
         self._mirrors: dict[str, tuple[str, ...]] = {}
         self._places: dict[str, int] = {}
-        self._paths: list[str] = []
-        self._sizes: dict[int, tuple[int, int]] = {}
-        self._boxes: list[Box] = []
+        self._owners: dict[int | None, Path] = {}
 
     def report(self, origin: str, cause: object) -> None:
         """Note a problem, or raise it if the caller keeps no list."""
-        if self._problems is None:
+        if self.problems is None:
             raise InputError(f"{origin}: {cause}") from None
-        self._problems.append(f"{origin}: {cause}")
-        self._reported += 1
+        self.problems.append(f"{origin}: {cause}")
+
+    def wants(self, subset: str) -> bool:
+        """Whether a row that names this subset belongs to the split being read."""
+        return self.split.subset in (None, fold(subset))
 
     def folders(self, file: Path, *usual: str) -> tuple[str, ...]:
         """Where a label file's pictures may be: `images`, or beside it and in `usual` places."""
@@ -90,10 +121,10 @@ class Collector:
         """Like `folders`, for a file that labels one picture: `labels/a` mirrors `images/a`."""
         if (key := os.path.dirname(file)) not in self._mirrors:
             folder = Path(key or os.getcwd())
-            self._mirrors[key] = self.folders(file, *(f"../{name}" for name in _PICTURE_FOLDERS))
-            for top in folder.parents[:2]:
+            self._mirrors[key] = self.folders(file, *(f"../{name}" for name in PICTURE_FOLDERS))
+            for top in reversed(folder.parents):
                 if top.name.lower() in ("labels", "annotations"):
-                    roots = [self.images or top.with_name(name) for name in _PICTURE_FOLDERS]
+                    roots = [self.images or top.with_name(name) for name in PICTURE_FOLDERS]
                     mirrors = [str(root / folder.relative_to(top)) for root in roots]
                     # Splits often reuse names, so a mirror is the only place to look.
                     self._mirrors[key] = tuple(filter(os.path.isdir, mirrors)) or self._mirrors[key]
@@ -113,111 +144,67 @@ class Collector:
                 self.report(origin, error)
         return self._named[key]
 
+    def own_picture(self, file: Path, stated: str) -> int | None:
+        """The picture that a file of one picture names, or its namesake: people rename both."""
+        folders = self.mirrored_folders(file)
+        paths = set()
+        if PureWindowsPath(stated).stem != file.stem:
+            for name in filter(None, (stated, file.stem)):
+                with suppress(InputError):
+                    paths.add(os.path.normpath(self.locate(name, folders)))
+        if len(paths) > 1:
+            choices = " or ".join(sorted(paths))
+            raise InputError(f"{file}: could be about {choices}; mend the picture's name in it")
+        if paths:
+            return self.file(paths.pop())
+        return self.picture(stated or file.stem, str(file), folders)
+
+    def claim(self, picture: int | None, file: Path) -> None:
+        """Refuse a second file about one picture, which would give each object twice."""
+        if picture is not None and (other := self._owners.setdefault(picture, file)) != file:
+            raise InputError(f"{file}: {self.entries[picture].path} is also labelled in {other}")
+
     def file(self, path: str) -> int:
         """Add a picture that is known to exist, and return its number."""
-        place = self._places.setdefault(os.path.normpath(path), len(self._paths))
-        if place == len(self._paths):
-            self._paths.append(path)
+        place = self._places.setdefault(os.path.abspath(path), len(self.entries))
+        if place == len(self.entries):
+            self.entries.append(Entry(path, self.split))
         return place
 
-    def add_neighbours(self, leave_out: Collection[str] = ()) -> None:
+    def add_neighbours(self, belongs: Callable[[str], bool]) -> None:
         """Add the pictures beside those found, for formats in which no label means no object."""
-        for folder in sorted(set(map(os.path.dirname, self._paths))):
+        for folder in sorted({os.path.dirname(entry.path) for entry in self.entries}):
             for name in sorted(os.listdir(folder or ".")):
-                if is_image_name(name) and name not in leave_out and not is_hidden(name):
-                    self.file(os.path.join(folder, name))
+                path = os.path.join(folder, name)
+                if is_image_name(name) and not is_hidden(name) and belongs(path):
+                    self.file(path)
 
-    def state_size(self, picture: int | None, width: object, height: object) -> None:
+    def state_size(self, picture: int | None, origin: str, width: object, height: object) -> None:
         """Note the size that the labels give a picture. Tools write 0 or nothing for unknown."""
-        if picture is not None and all(str(side).isdecimal() for side in (width, height)):
-            size = int(str(width)[:9]), int(str(height)[:9])
-            if min(size) > 0:
-                self._sizes[picture] = size
+        with suppress(InputError):
+            across, down = numbers([width, height])
+            if picture is not None and min(across, down) > 0:
+                self.entries[picture].stated.setdefault((across, down), origin)
 
     def to_pixels(self, picture: int | None, shares: Sequence[float]) -> Sequence[float]:
         """Scale a box that is given in shares of the picture's width and height."""
         if picture is None:
             return shares
-        if picture not in self._sizes:
-            self._sizes[picture] = picture_size(self._paths[picture])
-        width, height = self._sizes[picture]
+        sides = self.entries[picture].size * 2
         # Rounding drops the noise of the division that made the shares.
-        return [round(v * side, 2) for v, side in zip(shares, (width, height) * 2, strict=True)]
+        return [round(share * side, 2) for share, side in zip(shares, sides, strict=True)]
 
     def add(self, box: Box) -> None:
-        if box.picture is not None:
-            self._boxes.append(box)
+        """Add a box, unless its picture is missing or was read with an earlier split."""
+        if box.picture is not None and self.entries[box.picture].split is self.split:
+            self.entries[box.picture].boxes.append(box)
 
-    def finish(self, source: Path, format: str, label: str | None) -> Dataset:
-        boxes = self._sound(self._of_class(source, label))
-        if not self._paths and not self._reported:
-            raise InputError(f"{source}: names no pictures")
-        boxes.sort(key=lambda box: box.picture or 0)
-        edges = np.array([box.edges for box in boxes], float).reshape(-1, 4)
-        crowd = np.array([box.crowd for box in boxes], bool)
-        ignore = np.array([box.ignore for box in boxes], bool) | crowd
-        origins = [box.origin for box in boxes]
-        landmarks = _stack([box.landmarks for box in boxes], (4, 2))
-        ellipses = _stack([box.ellipse for box in boxes], (5,))
-        starts = np.searchsorted([box.picture or 0 for box in boxes], range(len(self._paths) + 1))
-        folder = cache(Path)  # Parsing whole paths would take most of the time.
-        splits = map(os.path.split, self._paths)
-        pictures = [
-            Picture(
-                folder(head) / tail,
-                edges[start:end],
-                ignore[start:end],
-                origins[start:end],
-                None if landmarks is None else landmarks[start:end],
-                None if ellipses is None else ellipses[start:end],
-                crowd[start:end],
-                self._sizes.get(place),
-            )
-            for place, (head, tail), (start, end) in zip(count(), splits, pairwise(starts.tolist()))
-        ]
-        return Dataset(source, format, pictures)
+    def used_classes(self) -> list[str]:
+        return sorted({box.label for entry in self.entries for box in entry.boxes} - {""})
 
-    def _of_class(self, source: Path, label: str | None) -> list[Box]:
-        """The boxes of the chosen class. Boxes with no class belong to any."""
-        keys = {name: fold(name) for name in sorted({box.label for box in self._boxes})}
-        classes = {key: name for name, key in keys.items() if key}
-        names = list(classes.values())
-        listing = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
-        if not classes or (label is None and len(classes) == 1):
-            return self._boxes
-        if label is None:
-            raise InputError(
-                f"{source}: has {len(names)} classes; pick one with --label: {listing}"
-            )
-        wanted = fold(label)
-        if wanted not in classes:
-            wanted = fold(self.aliases.get(wanted, wanted))
-        if wanted not in classes:
-            raise InputError(f"{source}: no box has the class {label!r}; there are {listing}")
-        if len(classes) > 1:
-            for box in self._boxes:
-                if not box.label and not box.ignore:
-                    self.report(box.origin, f"the box has no class; others have {listing}")
-        return [box for box in self._boxes if keys[box.label] in (wanted, "")]
-
-    def _sound(self, boxes: list[Box]) -> list[Box]:
-        """Report and drop the boxes that cover nothing or lie absurdly far out."""
-        edges = np.array([box.edges for box in boxes], float).reshape(-1, 4)
-        near = (np.abs(edges) <= _MAX_COORDINATE).all(axis=1)
-        sound = near & (edges[:, 2:] > 0).all(axis=1)
-        for index in np.flatnonzero(~sound):
-            x, y, width, height = edges[index]
-            if not near[index]:
-                self.report(boxes[index].origin, "the box lies far outside any picture")
-            elif not boxes[index].ignore:
-                cause = f"the box at ({x:g}, {y:g}) has width {width:g} and height {height:g}"
-                self.report(boxes[index].origin, cause)
-        return [box for box, keep in zip(boxes, sound.tolist(), strict=True) if keep]
-
-
-def _stack(rows: list[Sequence[float] | None], shape: tuple[int, ...]) -> np.ndarray | None:
-    """An array of the rows, with NaN for those that are None; None if all are."""
-    if all(row is None for row in rows):
-        return None
-    unknown = [math.nan] * math.prod(shape)
-    return np.array([unknown if row is None else row for row in rows], float).reshape(-1, *shape)
+    def class_names(self) -> dict[str, str]:
+        """Every class of the set in one spelling, by its folded name and by its number."""
+        names = {fold(name): name for name in (*self.declared.values(), *self.used_classes())}
+        names.pop("", None)
+        numbered = {fold(key): names.get(fold(name)) for key, name in self.declared.items()}
+        return {key: name for key, name in numbered.items() if name} | names

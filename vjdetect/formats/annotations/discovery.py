@@ -3,6 +3,8 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
@@ -10,32 +12,32 @@ from ..folders import walk
 from ..images import is_image_name
 from ..tables import find_delimiter, read_text
 from .lists import list_format, records
+from .locating import mirrors
 from .table import is_header
+from .unreadable import find_nearby, find_unreadable, head
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lst", ".info", ".json", ".xml", ".eye", ".html")
 _BY_SUFFIX = {".csv": "csv", ".tsv": "csv", ".dat": "info", ".json": "coco", ".xml": "voc"}
+ONE_FOR_EACH_PICTURE = ("voc", "yolo", "labelme", "createml")
 # The formats that spread one data set over several files.
-_SPREAD = ("voc", "yolo", "bioid", "fddb", "cmu")
-_XML_ROOT = re.compile(r"<(annotation|dataset)[\s>]")
+SPREAD = (*ONE_FOR_EACH_PICTURE, "bioid", "fddb", "cmu")
+_XML_ROOTS = {"annotation": "voc", "dataset": "dlib", "annotations": "cvat"}
+_XML_ROOT = re.compile(rf"<({'|'.join(_XML_ROOTS)})[\s>]")
+# By its first character, and by keys near its start.
+_JSON_SIGNS = {
+    "labelme": re.compile(r'\{.*"(shapes|imagePath|imageData)"\s*:', re.DOTALL),
+    "coco": re.compile(r'\{(?!.*\}\s*\n\{).*"(file_name|image_id|supercategory)"', re.DOTALL),
+    "createml": re.compile(
+        r'\[(?=.*"image(filename)?"\s*:).*("coordinates"|"verified")', re.DOTALL
+    ),
+}
 _YOLO_ROW = re.compile(r"(#.*\n\s*)*\d+(\.0*(e\+\d+)?)?([ \t]+[-+.\deE]+){4,}[ \t]*(\n|$)")
 _CORNERS_HEADER = re.compile(r"^#? ?\w+ +x1 +y1 +x2 +y2 *$", re.MULTILINE | re.IGNORECASE)
-# Signs of boxes in a format that is not read: LabelMe, Label Studio, CVAT, VIA, a bare CSV.
-_BOXES = re.compile(
-    r'"shapes"|"rectanglelabels"|\bxtl=|shape_attributes|\b(bbox|bndbox|xmin)\b'
-    r'|\.(jpe?g|png)"?([,; \t] ?-?[\d.]{1,20}){4}',
-    re.IGNORECASE,
-)
-_HEAD = 65536
-
-
-def _head(file: str | Path) -> str:
-    with open(file, encoding="utf-8-sig", errors="replace") as stream:
-        return stream.read(_HEAD).lstrip()
 
 
 def detect_format(file: str | Path) -> str | None:
     """The format of a file, judged by its beginning."""
-    text = _head(file)
+    text = head(file)
     suffix = os.path.splitext(file)[1].lower()
     if suffix == ".eye":
         return "bioid"
@@ -43,9 +45,9 @@ def detect_format(file: str | Path) -> str | None:
         return "cmu" if list_format(re.sub(r"<[^<>]*>", "\n", text)) == "cmu" else None
     if suffix == ".xml" or text.startswith("<"):
         root = _XML_ROOT.search(text)
-        return root and {"annotation": "voc", "dataset": "dlib"}[root[1]]
-    if suffix == ".json" or text.startswith("{"):
-        return "coco" if text[:1] == "{" and re.search('"(file_name|image_id)"', text) else None
+        return root and _XML_ROOTS[root[1]]
+    if suffix == ".json" or text.startswith(("{", "[{")):
+        return next((format for format, sign in _JSON_SIGNS.items() if sign.match(text)), None)
     if _YOLO_ROW.match(text):
         return "yolo"
     if (delimiter := find_delimiter(text, is_header)) and not (
@@ -69,6 +71,8 @@ def format_of(file: Path) -> str:
         raise InputError(f"{file}: the file is empty")
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
+    if suffix not in _SUFFIXES and find_unreadable([file]):
+        raise InputError(_unreadable(file))
     named = [record for record in records(read_text(file), file) if is_image_name(record.name)]
     if any(record.words for record in named):
         return "corners"
@@ -76,65 +80,111 @@ def format_of(file: Path) -> str:
     raise InputError(f"{file}: {cause}")
 
 
+@dataclass(frozen=True)
+class Survey:
+    """What a folder holds.
+
+    folder: the one surveyed, or the folder of labels that mirrors it.
+    labels: the label files by format.
+    others: the remaining files, without the pictures.
+    suspect: if there are no labels, a file that seems to label the pictures all the same.
+    """
+
+    folder: Path
+    labels: dict[str, list[Path]]
+    others: list[Path]
+    suspect: Path | None = None
+
+    def why_empty(self) -> str:
+        if self.suspect is None:
+            return f"{self.folder}: holds no label files in a known format"
+        if detect_format(self.suspect):
+            return (
+                f"{self.folder}: these pictures are labelled in {self.suspect}; give that instead"
+            )
+        return _unreadable(self.suspect)
+
+
+def _unreadable(file: Path) -> str:
+    header = " (it has no header row with image,x,y,width,height)" * (file.suffix == ".csv")
+    return (
+        f"{file}: seems to hold labels, in a format that is not read{header}; "
+        "export as COCO, Pascal VOC, YOLO or CSV"
+    )
+
+
 def find_labels(folder: str | os.PathLike[str]) -> list[Path]:
-    """The label files under a folder; none for a folder of plain pictures."""
-    return [Path(file) for files in _candidates(Path(folder)).values() for file in files]
+    """The label files of a folder's pictures, readable or not; none for plain pictures."""
+    found = survey(Path(folder))
+    files = [file for files in found.labels.values() for file in files]
+    return [found.suspect] if found.suspect else files
 
 
-def choose_labels(folder: Path) -> tuple[str, list[Path]]:
-    """The format and the files of the one data set in a folder."""
-    found = _candidates(folder)
-    if not found:
-        raise InputError(f"{folder}: holds no label files in a known format")
-    (format, files), *others = found.items()
-    if others or (len(files) > 1 and format not in _SPREAD):
-        choices = [files[0], others[0][1][0] if others else files[1]]
-        raise InputError(
-            f"{folder}: holds more than one set of labels, such as {' and '.join(choices)}; "
-            "name the file or the folder of one"
-        )
-    return format_of(Path(files[0])) if format == "unknown" else format, list(map(Path, files))
-
-
-def _candidates(folder: Path) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    unknown = []
+def survey(folder: Path) -> Survey:
+    pictures, files = [], []
     for file in walk(folder):
-        if file.lower().endswith(_SUFFIXES):
-            format = detect_format(file)
-            if format is None:
-                unknown.append(file)
-            elif format != "csv" or not _holds_detections(file):
-                found[format].append(file)
+        (pictures if is_image_name(file) else files).append(file)
+    labels, others = _sort_files(folder, files, pictures)
+    if labels:
+        return Survey(folder, labels, others)
+    # The tools name a set by its pictures: `images/val` stands for `labels/val`.
+    whole = folder if mirrors(folder, "labels") else Path(os.path.abspath(folder))
+    for mirror in filter(Path.is_dir, mirrors(whole, "labels", "Annotations", "annotations")):
+        labels, rest = _sort_files(mirror, walk(mirror), [])
+        if labels and all(format in SPREAD for format in labels):
+            return Survey(mirror, labels, rest)
+    # Photos whose labels cannot be read must not pass for a folder of crops.
+    suspects = [file for file in others if not _holds_detections(file)]
+    suspect = find_unreadable(suspects, pictures) or find_nearby(
+        folder, pictures, _holds_detections
+    )
+    return Survey(folder, {}, others, suspect)
+
+
+def _sort_files(
+    folder: Path, files: Iterable[str], pictures: list[str]
+) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The label files by format, and the others."""
+    found = defaultdict(list)
+    others = []
+    for file in files:
+        format = detect_format(file) if file.lower().endswith(_SUFFIXES) else None
+        if format is None or (format == "csv" and _holds_detections(file)):
+            others.append(file)
+        else:
+            found[format].append(file)
+    # An empty file under `labels` is YOLO's for a picture with no object.
+    texts = [file for file in others if file.endswith(".txt") and "labels" in Path(file).parts]
+    empty = [file for file in texts if not head(file)]
+    if empty and ("yolo" in found or (not found and empty == texts)):
+        found["yolo"] += empty
     # A broken file among good ones must be reported, not taken for a picture with no object.
-    for format, suffix in (("voc", ".xml"), ("yolo", ".txt")):
+    stems = {os.path.splitext(picture)[0] for picture in pictures}
+    for format, suffix in zip(
+        ONE_FOR_EACH_PICTURE, (".xml", ".txt", ".json", ".json"), strict=True
+    ):
         if format in found:
             homes = set(map(os.path.dirname, found[format]))
-            broken = [f for f in unknown if f.endswith(suffix) and os.path.dirname(f) in homes]
-            found[format] = sorted(found[format] + broken)
-    if not found and (labels := _yolo_labels_of(folder)):
-        return {"yolo": files} if (files := _candidates(labels).get("yolo")) else {}
-    # Nor must photos whose labels we cannot read pass for a folder of crops.
-    if not found and (suspect := next((f for f in unknown if _BOXES.search(_head(f))), None)):
-        return {"unknown": [suspect]}
+            broken = [f for f in others if f.endswith(suffix) and os.path.dirname(f) in homes]
+            if suffix == ".json" and homes & set(map(os.path.dirname, pictures)):
+                broken = [file for file in broken if file.removesuffix(suffix) in stems]
+            found[format] = sorted({*found[format], *broken})
     if "cmu" in found:
         # The rotated set is a benchmark of its own, and list.html repeats the text files.
         upright = [f for f in found["cmu"] if Path(f).relative_to(folder).parent.name != "rotated"]
         lists = upright or found["cmu"]
         pages = [file for file in lists if file.lower().endswith(".html")]
         found["cmu"] = pages[:1] or lists
-    return found
+    return {format: list(map(Path, each)) for format, each in found.items()}, list(
+        map(Path, others)
+    )
 
 
-def _yolo_labels_of(folder: Path) -> Path | None:
-    """YOLO's tools name a set by its pictures: `images/val` stands for `labels/val`."""
-    for top in (folder, folder.parent):
-        if top.name == "images":
-            labels = top.with_name("labels") / folder.relative_to(top)
-            return labels if labels.is_dir() and labels.name != "images" else None
-    return None
-
-
-def _holds_detections(file: str) -> bool:
+def _holds_detections(file: str | Path) -> bool:
     """Results saved beside the pictures are not their labels."""
-    return bool(find_delimiter(_head(file), lambda names: "score" in names and is_header(names)))
+    if not str(file).lower().endswith((*_SUFFIXES, ".jsonl")):
+        return False
+    text = head(file)
+    if text.startswith(("{", "[")):
+        return bool(re.search(r'"score"\s*:|"format"\s*:\s*"vjdetect', text))
+    return bool(find_delimiter(text, lambda names: "score" in names and is_header(names)))

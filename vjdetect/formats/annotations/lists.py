@@ -235,7 +235,7 @@ def read_cmu(file: Path, found: Collector) -> None:
             yield Box(picture, record.origin, face_box(points, 0), ignore=ignore, landmarks=points)
 
     _read(iter(entries), found.folders(file, *_CMU_FOLDERS), found, parse)
-    found.add_neighbours(others)
+    found.add_neighbours(lambda path: os.path.basename(path) not in others)
 
 
 def _html_blocks(text: str, file: Path) -> Iterator[tuple[bool, list[Record]]]:

@@ -1,4 +1,4 @@
-"""Finding the picture that a label file names."""
+"""Finding the picture that a label file names, and the labels of a picture."""
 
 import os
 import unicodedata
@@ -9,7 +9,9 @@ from pathlib import Path
 from ...errors import InputError
 from ..folders import walk
 from ..images import is_image_name
+from ..tables import read_text
 
+PICTURE_FOLDERS = ("images", "Images", "JPEGImages")
 _MAX_DEPTH = 64
 _Parts = tuple[str, ...]
 _Index = dict[_Parts, list[str]]
@@ -18,6 +20,20 @@ _Index = dict[_Parts, list[str]]
 def fold(name: str) -> str:
     """A name without what differs between keyboards and systems: case, accents' form, spaces."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def list_entries(file: Path) -> list[tuple[str, str]]:
+    """The "file:line" and the text of each entry in a list of pictures."""
+    lines = enumerate((line.strip().strip('"') for line in read_text(file).split("\n")), 1)
+    return [(f"{file}:{number}", line) for number, line in lines if line[:2] not in ("", "# ")]
+
+
+def mirrors(path: Path, *names: str) -> list[Path]:
+    """The path with its last folder of pictures renamed: `images/val` mirrors `labels/val`."""
+    for top in (path, *path.parents):
+        if top.name in PICTURE_FOLDERS:
+            return [top.with_name(name) / path.relative_to(top) for name in names]
+    return []
 
 
 def _parts(name: str) -> _Parts:

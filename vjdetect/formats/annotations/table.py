@@ -1,21 +1,36 @@
 """Boxes in a CSV file, under the column names that the common tools write."""
 
 import math
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
 from ..tables import Table, read_table
+from .classes import is_known, parse
 from .collecting import Box, Collector, flag
+from .locating import fold
 
 _IMAGE = (
     *("image", "filename", "file", "path", "imagepath", "filepath", "imagename", "imagefile"),
     *("imagefilename", "img", "imgname", "imgpath", "picture", "photo", "imageid", "name"),
 )
 _CLASS = ("label", "class", "classname", "labelname", "category", "categoryname", "name", "classid")
+# Failing those, a name such as `cell_type` or `Sign class`.
+_CLASS_LIKE = re.compile(
+    r"(?!image|img|file|shape|mime|data).*(class|cls|label|category|type|species|kind|tag|object)"
+    r"(e?s)?(name|text|id|index|idx)?"
+)
+_SUBSET = ("split", "subset", "set", "partition", "dataset")
+_PICTURE_SIZES = [
+    [prefix + side for side in sides]
+    for prefix in ("image", "img", "im", "original", "")
+    for sides in (("width", "height"), ("w", "h"))
+]
 _IGNORE = ("ignore", "ignored", "difficult")
+_HEADER = "image,x,y,width,height or image,xmin,ymin,xmax,ymax"
 _CROWD = ("crowd", "iscrowd", "isgroupof")
 _LANDMARKS = [part + axis for part in ("lefteye", "righteye", "nose", "mouth") for axis in "xy"]
 # The first that fits is used. Beside corners, `width` and `height` are usually the picture's.
@@ -50,14 +65,36 @@ def image_column(table: Table) -> str:
     return next(name for name in _IMAGE if name in table.columns)
 
 
+def subsets(file: Path) -> list[str]:
+    """The cells of the column that gives each row's split, if there is one."""
+    table = read_table(file, is_header, _HEADER, lambda origin, cause: None)
+    return next((table.texts(name) for name in _SUBSET if name in table.columns), [])
+
+
+def class_column(table: Table, wanted: Sequence[str] = ()) -> str | None:
+    """The column of class names. One with an unusual name is told by holding a `wanted` class."""
+    others = [name for name in table.columns if name != image_column(table)]
+    usual = [name for name in _CLASS if name in others]
+    likely = sorted(filter(_CLASS_LIKE.fullmatch, others), key=lambda name: name.endswith("id"))
+    # A number would be found in any column of coordinates.
+    words = [name for each in wanted for name in parse(each, {})[0] if not name.isdecimal()]
+    for column in (usual or [*likely, *others]) if words else ():
+        if others.count(column) == 1:
+            cells = {fold(cell): cell for cell in set(table.texts(column))}
+            if any(is_known(word, cells) for word in words):
+                return column
+    return next(iter(usual or likely), None)
+
+
 def read_csv(file: Path, found: Collector) -> None:
-    wanted = "image,x,y,width,height or image,xmin,ymin,xmax,ymax"
-    table = read_table(file, is_header, wanted, found.report)
-    image = image_column(table)
-    labels = next(
-        (table.texts(name) for name in _CLASS if name in table.columns and name != image),
-        [""] * len(table.rows),
-    )
+    table = read_table(file, is_header, _HEADER, found.report)
+    image, column = image_column(table), class_column(table, found.wanted)
+    if found.split.subset is not None:
+        names = next(table.texts(name) for name in _SUBSET if name in table.columns)
+        table = table.where([found.wants(name) for name in names])
+    labels = table.texts(column) if column else [""] * len(table.rows)
+    if column and "classid" in table.columns:
+        found.declared.update(zip(table.texts("classid"), labels, strict=True))
     edges, blanks = read_edges(table, found.report)
     sizes = edges[np.isfinite(edges).all(axis=1), 2:]
     relative = 0 < sizes.max(initial=0) <= 1 and np.nanmax(edges[np.isfinite(edges)]) <= 1
@@ -65,7 +102,7 @@ def read_csv(file: Path, found: Collector) -> None:
     if set(_LANDMARKS).issubset(table.columns) and not relative:
         landmarks = table.numbers(_LANDMARKS, found.report).tolist()
     folders = found.folders(file)
-    for origin, name, box, blank, label, ignore, crowd, points in zip(
+    for origin, name, box, blank, label, ignore, crowd, points, size in zip(
         table.origins,
         table.texts(image),
         edges.tolist(),
@@ -74,12 +111,14 @@ def read_csv(file: Path, found: Collector) -> None:
         _flags(table, _IGNORE, found),
         _flags(table, _CROWD, found),
         landmarks,
+        _picture_sizes(table, edges, relative),
         strict=True,
     ):
         if not name:
             found.report(origin, "the row names no picture")
             continue
         picture = found.picture(name, origin, folders)
+        found.state_size(picture, origin, *size)
         if 0 < blank < 4:
             found.report(origin, "the box lacks one of its four numbers")
         elif not blank and math.isfinite(sum(box)):
@@ -89,6 +128,18 @@ def read_csv(file: Path, found: Collector) -> None:
                 found.report(origin, error)
             else:
                 found.add(Box(picture, origin, box, label, ignore, crowd, points))
+
+
+def _picture_sizes(table: Table, edges: np.ndarray, relative: bool) -> list[list[float]]:
+    """The size that each row gives its picture, or zeros. Shares of it hold at any size."""
+    columns = set(table.columns) - set((_layout(table.columns) or ("", []))[1])
+    for names in () if relative else filter(columns.issuperset, _PICTURE_SIZES):
+        sizes = table.numbers(names, lambda origin, cause: None)
+        # Beside corners, a plain `width` and `height` may also repeat the box's size.
+        with np.errstate(invalid="ignore"):
+            if names[0] not in ("width", "w") or (np.abs(sizes - edges[:, 2:]) > 1.5).any():
+                return list(sizes.tolist())
+    return [[0.0, 0.0]] * len(table.rows)
 
 
 def read_edges(table: Table, report: Callable[[str, str], None]) -> tuple[np.ndarray, np.ndarray]:
