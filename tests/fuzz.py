@@ -32,13 +32,16 @@ class Target(NamedTuple):
 
 # The readers import vjdetect late, so that atheris can instrument it.
 def read_labels(path: Path) -> None:
-    from vjdetect.formats.annotations import read_annotations
+    from vjdetect.formats.annotations import read_annotations, read_test_split, read_training
 
-    for label in (None, "sign"):
-        for picture in read_annotations(path, label=label, problems=[]).pictures:
+    classes = read_annotations(path, problems=[]).classes
+    options = {"label": list(classes[:1]), "problems": []}
+    for dataset in (read_test_split(path, **options), *read_training(path, **options)):
+        for picture in dataset.pictures if dataset else ():
             assert picture.path.is_file()
             assert np.isfinite(picture.boxes).all() and (picture.boxes[:, 2:] > 0).all()
             assert len(picture.boxes) == len(picture.ignore) == len(picture.origins)
+            assert set(picture.labels) <= {"", *dataset.classes}
 
 
 def read_image(path: Path) -> None:
@@ -100,12 +103,32 @@ COCO = {
     "annotations": [{"image_id": 1, "category_id": 2, "bbox": [1, 2, 3.5, 4], "iscrowd": 0}],
     "categories": [{"id": 2, "name": "sign"}],
 }
+LABELME = {
+    "shapes": [
+        {"label": "sign", "points": [[9, 2], [3.5, 8]], "shape_type": "rectangle"},
+        {"label": "sign", "points": [[9, 9], [12, 13]], "shape_type": "circle"},
+        {"label": "__ignore__", "points": [[1, 2], [3, 4], [5, 1]], "group_id": 1},
+    ],
+    "imagePath": "a.png",
+    "imageWidth": 64,
+    "imageHeight": 48,
+}
+CENTRED = {"label": "sign", "coordinates": {"x": 9, "y": 8.5, "width": 4, "height": 5}}
+CREATEML = [{"image": "a.png", "annotations": [CENTRED]}, {"image": "b c.png", "annotations": []}]
+CVAT = """<annotations><meta><task><labels><label><name>sign</name></label></labels></task></meta>
+<image name="a.png" subset="Train" width="64" height="48">
+<box label="sign" xtl="1" ytl="2" xbr="9.5" ybr="8" rotation="30">
+<attribute name="difficult">true</attribute></box>
+<polygon label="sign" points="1,2;3,4;6,5"/><ellipse label="sign" cx="9" cy="9" rx="4" ry="3"/>
+</image><image name="b c.png" subset="Test"><mask left="1" top="2" width="3" height="4"/></image>
+</annotations>"""
 MARKS = "10 10 20 10 15 15 12 20 15 21 18 20"
 TARGETS = {
     "csv": labels(
         "labels.csv",
         'image,x,y,width,height,label,ignore\na.png,1,2,3.5,4,sign,0\n"b c.png",,,,,,\n',
         "Title\n\nFile;xmin;ymin;xmax;ymax\na.png;0,1;0,2;0,5;0,75\n",
+        "file,width,height,kind,x1,y1,x2,y2,split\na.png,64,48,sign,1,2,9,9,train\n",
     ),
     "lists": labels(
         "labels.txt",
@@ -120,6 +143,14 @@ TARGETS = {
     "bioid": labels("a.eye", "#LX\tLY\tRX\tRY\n40\t10\t20\t11\n"),
     "yolo": labels("a.txt", "0 0.5 0.5 0.2 0.1\n0 0.1 0.1 0.5 0.1 0.3 0.6\n"),
     "coco": labels("labels.json", json.dumps(COCO)),
+    "labelme": labels("a.json", json.dumps(LABELME)),
+    "createml": labels("labels.json", json.dumps(CREATEML)),
+    "cvat": labels("annotations.xml", CVAT),
+    "yolo-settings": labels(
+        "data.yaml", "path: .\ntrain: [list.txt]\nval: list.txt\nnames:\n  0: sign\n"
+    ),
+    "darknet": labels("obj.data", "classes = 1\ntrain = data/list.txt\nnames = classes.txt\n"),
+    "split-list": labels("train.txt", "./b c.png\ndata/a.png\n"),
     "xml": labels(
         "a.xml",
         "<annotation><filename>a.png</filename><size><width>64</width><height>48</height></size>"
@@ -137,8 +168,10 @@ TARGETS = {
 
 
 def prepare(folder: Path) -> None:
-    """Write the pictures and the class that the seeds name."""
+    """Write the pictures, the class and the list that the seeds name."""
     (folder / "classes.txt").write_text("sign")
+    (folder / "list.txt").write_text("b c.png")
+    (folder / "b c.txt").write_text("0 0.5 0.5 0.2 0.1")
     for name in ("a.png", "b c.png"):
         Image.new("L", (64, 48)).save(folder / name)
 

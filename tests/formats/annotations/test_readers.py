@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -69,7 +70,9 @@ def test_files_as_windows_saves_them(root, format):
     for path in root.rglob("*.*"):
         if path.parent.name != "images":
             text = path.read_text("utf-8").replace("\n", "\r\n\r\n")
-            text = text.replace("images/", "C:\\Users\\me\\Images\\").replace("ISO-8859-1", "UTF-8")
+            folder = "C:/Users/me/Images/".replace("/", "\\" * (1 + (path.suffix == ".json")))
+            text = re.sub(r"(\.\./)?images/", lambda _, folder=folder: folder, text)
+            text = text.replace("ISO-8859-1", "UTF-8")
             write(path, "\ufeff" + text)
     assert boxes_by_name(read_annotations(root)) == BOXES
 
