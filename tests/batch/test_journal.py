@@ -1,15 +1,23 @@
+import json
+import os
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from clips import save_clip, walk
 from detecting import DETECT, detect, portrait, read_rows, run_on_disk_of, save_portraits
 
 from vjdetect import InputError
 from vjdetect.batch.journal import Journal
 from vjdetect.batch.library import Job
-from vjdetect.formats.results import Face, Layout, Outcome
+from vjdetect.batch.searcher import Searcher
+from vjdetect.formats.models import shipped_models
+from vjdetect.formats.results import Detection, Outcome, RowFormat
+
+STORED = Path(__file__).parents[1] / "fixtures" / "unfinished-output-1"
 
 
 @pytest.fixture(autouse=True)
@@ -17,9 +25,28 @@ def _in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def whole_run(*words):
-    detect(*words, "--output", "whole.csv")
-    return Path("whole.csv").read_bytes()
+@pytest.fixture
+def searched(monkeypatch):
+    """The names of the files that have been searched."""
+    names, search = [], Searcher.search
+
+    def noting(self, jobs):
+        names.extend(job.name for job in jobs)
+        return search(self, jobs)
+
+    monkeypatch.setattr(Searcher, "search", noting)
+    return names
+
+
+def whole_run(*words, output="whole.csv"):
+    Path(output).unlink(missing_ok=True)
+    detect(*words, "--output", output)
+    return Path(output).read_bytes()
+
+
+def resumed(*words, output="rows.csv"):
+    detect(*words, "--output", output, "--resume")
+    return Path(output).read_bytes()
 
 
 def test_no_face_and_failure_can_be_told_apart():
@@ -35,30 +62,37 @@ def test_no_face_and_failure_can_be_told_apart():
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
-def test_a_write_that_stops_at_any_byte_loses_and_doubles_nothing(form):
-    layout, path, face = Layout(form, statuses=True), Path("rows"), Face(1, 2, 3, 4, 0.5)
+@pytest.mark.parametrize("torn", ["rows", ".rows.log"])
+def test_a_write_that_stops_at_any_byte_loses_and_doubles_nothing(form, torn, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    row_format = RowFormat(form, video=True, statuses=True, labels=("a",), landmarks=True)
+    face = Detection(1, 2, 3, 4, 0.5, label="a", landmarks=((1, 2),) * 5)
     outcomes = [
-        Outcome("=a.jpg", (face, face)),
+        Outcome("=a.jpg", (face,)),
         Outcome('b\n"\udce9.jpg', status="failed", error="broken"),
-        Outcome("c.jpg", status="no face"),
-        Outcome("d.jpg", (face, face)),
+        Outcome("c.mp4", (face._replace(track=1),), frame=0, time=0.0),
+        Outcome("c.mp4"),
+        Outcome("d.jpg", status="no face"),
     ]
-    jobs = [Job(outcome.image, "") for outcome in outcomes]
-    rows = {outcome.image: layout.rows(outcome) for outcome in outcomes}
-    marker, whole = layout.rows(Outcome("", status="unfinished")), b""
-    states = []
-    for write in [layout.header(), *rows.values()]:
-        new, old = write + marker, marker if whole else b""
-        states += [
-            whole + new[:n] + old[n:] for n in range(0, len(new) + 1, 1 + 2 * (form != "csv"))
-        ]
-        whole += write
-    for state in [*states, whole]:
-        path.write_bytes(state)
-        with Journal(path, layout, {}, jobs) as journal:
-            for job in journal.remaining(jobs):
-                journal.write(rows[job.name])
-        assert path.read_bytes() == whole, state
+    jobs = [Job(name, name) for name in dict.fromkeys(each.image for each in outcomes)]
+    for job in jobs:
+        Path(job.path).touch()
+
+    def search(jobs):
+        return (each for job in jobs for each in outcomes if each.image == job.name)
+
+    def run():
+        with Journal(Path("rows"), row_format, {}, jobs) as journal:
+            for outcome in journal.outcomes(jobs, search):
+                journal.write(row_format.rows(outcome))
+        return Path("rows").read_bytes()
+
+    whole = row_format.header() + b"".join(map(row_format.rows, outcomes))
+    assert run() == whole
+    content = Path(torn).read_bytes()
+    for length in range(0, len(content), 7):
+        Path(torn).write_bytes(content[:length])
+        assert run() == whole, length
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
@@ -87,15 +121,101 @@ def test_a_full_disk_leaves_a_file_that_says_so_and_can_be_carried_on():
     assert Path("rows.csv").read_bytes() == whole
 
 
-def test_resuming_a_finished_run_adds_new_photos_and_remembers_failures():
-    save_portraits(Path("photos"), 2)
-    Path("photos/0.jpg").touch()
-    before = whole_run("photos")
-    portrait().save("photos/0-new.jpg")
-    assert detect("photos", "--output", "whole.csv", "--resume").exit_code == 1
-    added = Path("whole.csv").read_bytes().replace(b"photos/0-new.jpg", b"new").splitlines()
-    assert [line for line in added if not line.startswith(b"new")] == before.splitlines()
-    assert len(added) == len(before.splitlines()) + 1
+@pytest.mark.parametrize("threads", [1, 2])
+def test_resuming_searches_only_what_changed_and_ends_as_a_fresh_run(searched, threads):
+    save_portraits(Path("photos"), 6)
+    Path("photos/002.jpg").write_bytes(b"")
+    whole_run("photos", output="rows.csv")
+    shutil.copy2("photos/001.jpg", "photos/004.jpg")
+    os.remove("photos/003.jpg")
+    for name in ("000-new.jpg", "002.jpg"):
+        portrait().save(f"photos/{name}")
+    searched.clear()
+    rows = resumed("photos", "--threads", threads)
+    assert sorted(searched) == ["photos/000-new.jpg", "photos/002.jpg", "photos/004.jpg"]
+    assert rows == whole_run("photos") and not list(Path().glob("*.old-*"))
+
+
+def test_a_change_that_keeps_the_size_and_the_time_is_seen():
+    portrait().save("a.bmp")
+    before, stat = whole_run("a.bmp", output="rows.csv"), os.stat("a.bmp")
+    portrait().point(lambda _: 0).save("a.bmp")
+    os.utime("a.bmp", ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert resumed("a.bmp") == whole_run("a.bmp") != before
+
+
+def test_videos_are_added_kept_and_searched_again(searched):
+    whole_run(save_portraits(Path("photos"), 1), output="rows.csv")
+    for frames in (3, 5):
+        clip = save_clip(Path("photos/0.mp4"), walk(frames))
+        searched.clear()
+        rows = resumed("photos")
+        assert resumed("photos") == rows and searched == [str(clip)]
+        assert rows == whole_run("photos")
+
+
+def test_paths_that_are_spelt_another_way_need_no_search(searched):
+    whole_run(save_portraits(Path("photos"), 2), "--crop", "faces", output="rows.csv")
+    os.symlink("photos", "link")
+    searched.clear()
+    rows = resumed("./link/", "--crop", "photos/../faces")
+    assert not searched and rows == whole_run("./link/")
+
+
+def test_the_same_names_in_another_folder_are_other_files(monkeypatch):
+    for day in ("one", "two"):
+        save_portraits(Path(day, "photos"), 2)
+    shutil.copy("two/photos/001.jpg", "two/photos/000.jpg")
+    monkeypatch.chdir("one")
+    before = whole_run("photos", output="../rows.csv")
+    monkeypatch.chdir("../two")
+    assert resumed("photos", output="../rows.csv") == whole_run("photos") != before
+    assert Path("../rows.old-1.csv").read_bytes() == before
+
+
+def test_rows_that_were_edited_by_hand_are_kept_in_a_copy():
+    whole = whole_run(save_portraits(Path("photos"), 3), output="rows.csv")
+    edited = whole.replace(whole.splitlines(keepends=True)[2], b"")
+    Path("rows.csv").write_bytes(edited)
+    assert "rows.old-1.csv" in detect("photos", "--output", "rows.csv", "--resume").stderr
+    assert (Path("rows.csv").read_bytes(), Path("rows.old-1.csv").read_bytes()) == (whole, edited)
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [("rows.csv", "--crop faces"), ("rows.jsonl", "--model paper --min-size 30")],
+)
+def test_an_unfinished_output_of_version_1_resumes(output, words):
+    shutil.copytree(STORED, ".", copy_function=shutil.copyfile, dirs_exist_ok=True)
+    record = Path(f".{output}.settings")
+    settings = json.loads(record.read_text())
+    if settings["crop"]:  # The run has moved here.
+        record.write_text(json.dumps(settings | {"crop": os.path.abspath("faces")}))
+    with pytest.raises(InputError, match=r"--threshold was unset and is 0\.7"):
+        resumed("photos", *words.split(), "--threshold", 0.7, output=output)
+    rows, crops = resumed("photos", *words.split(), output=output), os.listdir("faces")
+    assert Path(output.replace(".", ".old-1.")).read_bytes() == (STORED / output).read_bytes()
+    assert rows == whole_run(
+        "photos", *words.replace("faces", "fresh").split(), output=f"a{output}"
+    )
+    assert not settings["crop"] or sorted(crops) == sorted(os.listdir("fresh"))
+
+
+def test_a_shipped_model_that_a_release_replaced_searches_anew(searched):
+    whole = whole_run(save_portraits(Path("photos"), 2), output="rows.csv")
+    record = Path(".rows.csv.settings")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"model_digests": ["earlier"]}))
+    assert resumed("photos") == whole and len(searched) == 4
+
+
+def test_a_model_file_is_known_by_its_content(searched):
+    whole_run(save_portraits(Path("photos"), 1), "--model", "paper", output="rows.csv")
+    shutil.copyfile(shipped_models()["paper"], "own.json")
+    resumed("photos", "--model", "own.json")
+    assert len(searched) == 1
+    Path("own.json").write_bytes(Path("own.json").read_bytes() + b"\n")
+    with pytest.raises(InputError, match=r"--model own\.json has changed"):
+        resumed("photos", "--model", "own.json")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +224,9 @@ def test_resuming_a_finished_run_adds_new_photos_and_remembers_failures():
         ("photos", "exists; carry on with --resume"),
         ("photos --resume --min-size 30", "--min-size was unset and is 30"),
         ("photos --resume --format jsonl", "--format was csv"),
-        ("./photos --resume", "not among the inputs"),
+        ("photos --resume --model paper", "--model was default and is paper$"),
+        ("photos --resume --angles -30,0", "--angles was unset and is -30,0$"),
+        ("photos --resume --largest", "--largest was unset and is set$"),
     ],
 )
 def test_an_output_is_left_alone_by_another_run(words, cause):
@@ -130,6 +252,6 @@ def test_a_run_that_never_got_going_is_not_in_the_way():
 
 
 def test_two_runs_cannot_write_one_file():
-    arguments = Path("rows.csv"), Layout(statuses=True), {}, []
+    arguments = Path("rows.csv"), RowFormat(statuses=True), {}, []
     with Journal(*arguments), pytest.raises(InputError, match="another run"):
         Journal(*arguments)

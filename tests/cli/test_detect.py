@@ -57,7 +57,7 @@ def test_rows_keep_input_order_and_spelling_with_any_number_of_threads(tmp_path)
 def test_a_bad_file_gets_one_line_and_the_others_are_done(tmp_path):
     save_portraits(tmp_path / "photos", 1)
     (tmp_path / "photos" / "0-empty.png").touch()
-    (tmp_path / "photos" / "0-cut.jpg").write_bytes(ASTRONAUT.read_bytes()[:4000])
+    (tmp_path / "photos" / "0-cut.jpg").write_bytes(ASTRONAUT.read_bytes()[:300])
     (tmp_path / "bare").mkdir()
     result = detect("missing.jpg", "bare", "photos", "--format", "csv")
     named = [line.split(": ")[1] for line in result.stderr.splitlines()]
@@ -74,7 +74,18 @@ def test_a_bad_option_is_reported_once_and_before_any_output(tmp_path):
 
 @pytest.mark.parametrize(
     "words",
-    ["", "a --resume", "a --start x", "a --start 2 --end 0:01", "a --end 0", "--webcam --draw d"],
+    [
+        "",
+        "a --resume",
+        "a --start x",
+        "a --start 2 --end 0:01",
+        "a --end 0",
+        "--webcam --draw d",
+        "a --align",
+        "a --crop c --crop-size 3x",
+        "a --roi 1,2,3",
+        "a --roi 0,0,0,5",
+    ],
 )
 def test_options_that_contradict_are_refused(words):
     assert detect(*words.split()).exit_code == 2
@@ -88,7 +99,9 @@ def test_a_reduced_jpeg_keeps_a_face_of_the_minimum_size(size):
     [row] = detect_rows("big.jpg", "--min-size", size, "--crop", "faces", "--draw", "drawn")
     assert centre(row) == pytest.approx((x + width / 2, y + height / 2), abs=size / 12)
     assert float(row["width"]) == pytest.approx(width, rel=0.12)
-    assert Image.open("faces/big.jpg-1.jpg").width == round(float(row["width"]))
+    assert Image.open("faces/big.jpg-1.jpg").width == pytest.approx(
+        1.8 * float(row["width"]), abs=1
+    )
     assert Image.open("drawn/big.jpg").size == Image.open("big.jpg").size
 
 
@@ -99,7 +112,7 @@ def test_a_tilted_face_has_an_angle_a_turned_box_and_an_upright_crop():
     green = np.argwhere((np.asarray(Image.open("drawn/tilted.png")) == (0, 255, 0)).all(2))
     assert np.ptp(green[:, 1]) == pytest.approx(1.366 * float(row["width"]), abs=3)
     framed = Image.new("RGB", (100, 100), "grey")
-    framed.paste(Image.open("faces/tilted.png-1.png"), (25, 25))
+    framed.paste(Image.open("faces/tilted.png-1.png"), (5, 5))
     assert len(Detector().detect(framed)) == 1
 
 
@@ -151,5 +164,6 @@ def test_a_terminal_shows_whole_rows_above_a_progress_bar(tmp_path):
                 screen += chunk
     os.close(ours)
     assert b"of 10 files" in screen
-    lines = [line.split("\x1b[2K")[-1] for line in screen.decode().split("\r\n")]
+    shown = re.sub(r"\r\n(\x1b\[\?25h)?\r?\x1b\[1A", "", screen.decode())  # Down and up again.
+    lines = [line.split("\x1b[2K")[-1] for line in shown.split("\r\n")]
     assert lines[:-1] == detect("photos").stdout.splitlines()

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError
-from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
@@ -12,7 +11,7 @@ from ..errors import InputError
 from ..formats.results import Outcome
 from .library import Job
 from .pool import search_in_order
-from .searcher import Searcher
+from .searcher import Searcher, with_threads
 
 CONNECT_SECONDS = 10
 
@@ -26,7 +25,7 @@ class _Holder(WorkerPlugin):
 
 def _search_on_worker(holder: str, jobs: list[Job]) -> list[Outcome]:
     outcomes = get_worker().plugins[holder].searcher.search(jobs)  # type: ignore[attr-defined]
-    return [outcome for outcome in outcomes if outcome.faces or outcome.done == 1]
+    return [outcome for outcome in outcomes if outcome.detections or outcome.frame is None]
 
 
 def search_on_cluster(
@@ -40,7 +39,8 @@ def search_on_cluster(
     holder = f"vjdetect-{uuid4().hex}"
     with client:
         try:
-            client.register_plugin(_Holder(replace(searcher, threads=1)), name=holder)
+            on_one_thread = Searcher(with_threads(searcher.detector, 1), searcher.options)
+            client.register_plugin(_Holder(on_one_thread), name=holder)
             # Never fewer than 8, to keep busy a cluster that is still starting.
             workers = max(8, sum(client.nthreads().values()))
             search = partial(_search_on_worker, holder)

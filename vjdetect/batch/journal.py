@@ -1,160 +1,226 @@
-"""The output file of a run, which a later run can carry on."""
+"""A run's output together with the hidden files that let a later run carry it on."""
 
+import csv
 import json
 import os
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import zlib
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
+from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..formats.files import whole_file
-from ..formats.results import Layout, Outcome
+from ..errors import InputError, OptionError
+from ..formats.files import keep_previous, whole_file
+from ..formats.models import shipped_models
+from ..formats.results import Outcome, RowFormat, is_output
+from ..formats.tables import as_text
 from .library import Job
+from .options import Options
+from .results_log import Fingerprint, ResultsLog, fingerprint
+from .rowfile import RowFile
 
-_STATUSES = ("ok", "no face", "failed")
+Search = Callable[[Iterable[Job]], Generator[Outcome, None, None]]
+
+# Version 1 has no number. It kept the settings alone, and left its drawings and crops unsealed.
+VERSION = 2
+# How long after its last row a run of version 1 may still have saved a crop, in seconds.
+_LAST_CROP_DELAY = 60
+
+
+def run_settings(models: Sequence[str], options: Options, form: str) -> dict[str, Any]:
+    """All that decides a run's rows, by the name of its flag. A model is known by its content."""
+    files = (Path(shipped_models().get(model, model)) for model in models)
+    digests = [sha256(file.read_bytes()).hexdigest()[:20] for file in files]
+    return {"model": models, "model_digests": digests, **asdict(options), "format": form}
 
 
 class Journal:
-    """Rows in a file that ends in an "unfinished" row until its run is over.
+    """The output of a run, with its settings in `.NAME.settings` and its results in `.NAME.log`.
 
-    So a file that a kill or a full disk cut short never looks whole. The run's settings are kept
-    in a hidden file beside it, and a run with other settings may not carry it on.
+    A resumed run writes every row again, in the order of today's inputs. It takes the results of
+    unchanged files from the log and searches the others, so it ends as a fresh run would.
 
-    done: the files whose rows are all there, spelt as in the `image` column.
-    failures: how many of those failed.
+    reusable: how many of the inputs need no search.
+    kept: a copy of the earlier output, made if its rows could not be taken over.
     """
 
     def __init__(
-        self, path: Path, layout: Layout, settings: Mapping[str, Any], resume: Iterable[Job] | None
+        self,
+        path: Path,
+        row_format: RowFormat,
+        settings: Mapping[str, Any],
+        resume: Iterable[Job] | None,
     ) -> None:
         """resume: the run's inputs if an existing file is to be carried on, else None."""
-        self.path, self.layout = path, layout
-        self.done: set[str] = set()
-        self.failures = 0
-        self._end = 0
-        self._marker = layout.rows(Outcome("", status="unfinished"))
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: not a plain file; without --output, rows go to the terminal")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.open("ab").close()
-        self._file = path.open("r+b", buffering=0)
-        try:
-            self._lock()
-            self._begin(json.loads(json.dumps(settings, default=str)), resume)
-        except BaseException:
-            self._file.close()
-            raise
+        self.path, self.reusable = path, 0
+        self.kept: Path | None = None
+        self._settings = json.loads(json.dumps({**settings, "version": VERSION}, default=str))
+        self._record = path.with_name(f".{path.name}.settings")
+        self._unsealed: set[str] = set()
+        self._unsealed_until = 0.0
+        with ExitStack() as stack:
+            self._rows = stack.enter_context(closing(RowFile(path, row_format)))
+            with path.open("rb") as file:
+                start = file.read(1 << 16)
+            has_rows = start not in (b"", self._rows.header + self._rows.marker)
+            if has_rows and resume is None:
+                raise InputError(f"{path}: exists; carry on with --resume, or remove it")
+            before = self._read_record() if start and resume is not None else {}
+            if has_rows:
+                self._check(start, before)
+            current = self._is_current(before)
+            log = ResultsLog(path.with_name(f".{path.name}.log"), keep=current)
+            self._log = stack.enter_context(closing(log))
+            any_seen = self._count_reusable(resume or ()) if current else False
+            if has_rows and (not any_seen or self._is_edited(before)):
+                self.kept = keep_previous(path)
+            if has_rows and before and "version" not in before:
+                self._adopt_unsealed(row_format.form)
+            self._write_record()
+            self._rows.restart()
+            self._stack = stack.pop_all()
 
     def __enter__(self) -> "Journal":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._file, self._naming_errors():
+        with self._stack:
             if failure is None:
-                os.fsync(self._file.fileno())
-                self._file.truncate(self._end)
-
-    def remaining(self, jobs: Iterable[Job]) -> Iterator[Job]:
-        return (job for job in jobs if self.layout.name_cell(job.name) not in self.done)
+                self._rows.finish()
+                with suppress(OSError):  # Without it, later edits merely go unnoticed.
+                    self._write_record(size=self._rows.size, checksum=self._rows.checksum)
 
     def write(self, rows: bytes) -> None:
-        """Put rows in the place of the last one, and a new "unfinished" row after them."""
-        with self._naming_errors():
-            try:
-                self._put(rows + self._marker)
-            except OSError:
-                with suppress(OSError):  # The old marker's room is still ours on a full disk.
-                    self._put(self._marker)
-                    self._file.truncate()
-                raise
-        self._end += len(rows)
+        self._rows.write(rows)
 
-    def _put(self, content: bytes) -> None:
-        self._file.seek(self._end)
-        while content:
-            content = content[self._file.write(content) :]
+    def outcomes(self, jobs: Iterable[Job], search: Search) -> Generator[Outcome, None, None]:
+        """The outcomes of all jobs in order: from the log where it is current, else by `search`."""
+        waiting: deque[tuple[str, Fingerprint]] = deque()
 
-    @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+        def to_search(jobs: Iterable[Job]) -> Iterator[Job]:
+            for job in jobs:
+                waiting.append((job.name, file := self._fingerprint(job)))
+                if not self._log.has_current(file):
+                    adopts = job.name in self._unsealed or as_text(job.name) in self._unsealed
+                    yield job._replace(unsealed_until=self._unsealed_until) if adopts else job
+
+        def logged() -> Iterator[Outcome]:
+            while waiting and self._log.has_current(waiting[0][1]):
+                name, file = waiting.popleft()
+                yield from self._log.outcomes(file, name)
+
+        rest = iter(jobs)
+        for job in rest:  # The rows before the first new file come back at once.
+            if not self._log.has_current(file := self._fingerprint(job)):
+                rest = chain([job], rest)
+                break
+            yield from self._log.outcomes(file, job.name)
+        with closing(search(to_search(rest))) as searched:
+            for outcome in searched:
+                yield from logged()
+                with self._rows.naming_errors():
+                    self._log.add(waiting[0][1], outcome)
+                if outcome.frame is None:
+                    waiting.popleft()
+                yield outcome
+        yield from logged()
+
+    def _fingerprint(self, job: Job) -> Fingerprint:
+        return fingerprint(job, bool(self._settings.get("draw") or self._settings.get("crop")))
+
+    def _count_reusable(self, jobs: Iterable[Job]) -> bool:
+        """Set `reusable`, and return whether the earlier run had any of these files."""
+        any_seen = False
+        for file in map(self._fingerprint, jobs):
+            any_seen |= self._log.has_seen(file)
+            self.reusable += self._log.has_current(file)
+        return any_seen
+
+    def _read_record(self) -> dict[str, Any]:
         try:
-            yield
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self.path)) from error
+            return dict(json.loads(self._record.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
 
-    def _lock(self) -> None:
-        if sys.platform != "win32":
-            import fcntl
+    def _write_record(self, **ending: int) -> None:
+        with whole_file(self._record) as partial:
+            partial.write_text(json.dumps(self._settings | ending))
 
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"{self.path}: another run is writing it") from None
-            except OSError:
-                pass  # Some network file systems have no locks.
-
-    def _begin(self, settings: dict[str, Any], resume: Iterable[Job] | None) -> None:
-        record = self.path.with_name(f".{self.path.name}.settings")
-        no_rows = self.layout.header() + self._marker
-        if self._file.read(len(no_rows) + 1) not in (b"", no_rows):
-            if resume is None:
-                raise InputError(f"{self.path}: exists; carry on with --resume, or remove it")
-            if record.exists():
-                self._compare(record, settings)
-            self._recover(resume)
-        with whole_file(record) as partial:
-            partial.write_text(json.dumps(settings))
-        self._file.truncate(self._end)
-        self.write(b"" if self._end else self.layout.header())
-
-    def _compare(self, record: Path, settings: dict[str, Any]) -> None:
-        try:
-            before = dict(json.loads(record.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{record}: damaged: {error}") from error
-        changes = [
-            f"--{name.replace('_', '-')} was {before.get(name)} and is {value}"
-            for name, value in settings.items()
-            if before.get(name) != value
-        ]
-        if changes:
-            difference = "; ".join(changes).replace(" None", " unset")
-            raise InputError(f"{self.path}: cannot resume with other options: {difference}")
-
-    def _recover(self, jobs: Iterable[Job]) -> None:
-        """Keep all but the last file's rows, which may be only some of them."""
-        header = self.layout.header()
-        last, last_failed, end = None, False, 0
-        with self.path.open("rb") as file:
-            if not header.startswith(file.read(len(header))):
-                columns = ",".join(self.layout.columns)
-                raise InputError(f"{self.path}: cannot resume: its columns are not {columns}")
-            for row, row_end in self.layout.read(file):
-                if row["status"] not in _STATUSES:
-                    break
-                if row["image"] != last:
-                    if last is not None:
-                        self.done.add(last)
-                    self.failures += last_failed
-                    last, self._end = row["image"], len(header) + end
-                last_failed, end = row["status"] == "failed", row_end
-            file.seek(len(header) + end)
-            if not self._is_torn(file.read(1 << 16), after_rows=end > 0):
-                raise InputError(
-                    f"{self.path}: cannot resume: it has rows that detect did not write"
-                )
-        if last is not None and all(self.layout.name_cell(job.name) != last for job in jobs):
-            raise InputError(
-                f"{self.path}: cannot resume: it ends with {last}, which is not among the inputs; "
-                "give the paths as they were given then"
+    def _check(self, start: bytes, before: dict[str, Any]) -> None:
+        """Refuse to carry on somebody's own file, or a run with other options."""
+        beginning = self._rows.header or b'{"image": "'
+        is_torn = bool(before) and beginning.startswith(start[: len(beginning)])
+        if not is_output(start) and not is_torn:
+            raise InputError(f"{self.path}: cannot resume: detect --output did not write it")
+        if changes := self._changes(before):
+            raise OptionError(
+                f"{self.path}: cannot resume with other options: {'; '.join(changes)}"
             )
 
-    def _is_torn(self, tail: bytes, after_rows: bool) -> bool:
-        """Whether this is what a kill leaves: part of a row, or the marker partly overwritten."""
-        if self.layout.form == "jsonl" and not after_rows:
-            start = b'{"image": '
-            whole = b"\n" in tail and len(tail) != len(self._marker)
-            return start.startswith(tail[: len(start)]) and not whole
-        ending = b"\r\n" if self.layout.form == "csv" else b"\n"
-        return len(tail) <= len(self._marker) or ending not in tail
+    def _changes(self, before: dict[str, Any]) -> list[str]:
+        now = self._settings
+        changes = [
+            _describe_change(name, before[name], value)
+            for name, value in now.items()
+            if name in before
+            and name not in ("version", "model", "model_digests")
+            and _resolved(name, before[name]) != value
+        ]
+        if before.get("model_digests") not in (None, now.get("model_digests")):
+            if before.get("model") != now["model"]:
+                changes.append(_describe_change("model", before.get("model"), now["model"]))
+            elif not set(now["model"]) <= set(shipped_models()):
+                changes.append(f"--model {_spell('model', now['model'])} has changed since")
+        return changes
+
+    def _is_current(self, before: dict[str, Any]) -> bool:
+        """Whether the log's results still hold. A new release may replace a shipped model."""
+        return all(
+            before.get(name) == now for name, now in self._settings.items() if name != "model"
+        )
+
+    def _is_edited(self, before: dict[str, Any]) -> bool:
+        """Whether a finished output was changed by hand, rather than merely cut short."""
+        if "checksum" not in before:
+            return False
+        checksum, block = 0, b""
+        with self.path.open("rb") as file:
+            while more := file.read(1 << 20):
+                checksum, block = zlib.crc32(more, checksum), more
+            is_cut = file.tell() < before["size"] and not block.endswith(b"\n")
+        return checksum != before["checksum"] and not is_cut
+
+    def _adopt_unsealed(self, form: str) -> None:
+        """Let the files that a run of version 1 listed replace the outputs that it made of them."""
+        self._unsealed_until = self.path.stat().st_mtime + _LAST_CROP_DELAY
+        with (
+            self.path.open(encoding="utf-8", errors="surrogateescape", newline="") as file,
+            suppress(ValueError, LookupError, TypeError, csv.Error),  # The last row may be torn.
+        ):
+            rows: Iterable[Any] = csv.DictReader(file) if form == "csv" else map(json.loads, file)
+            for row in rows:
+                self._unsealed.add(row["image"])
+
+
+def _resolved(name: str, value: Any) -> Any:
+    """Version 1 stored its folders as they were spelt."""
+    return os.path.realpath(value) if name in ("draw", "crop") and isinstance(value, str) else value
+
+
+def _describe_change(name: str, was: Any, now: Any) -> str:
+    return f"--{name.replace('_', '-')} was {_spell(name, was)} and is {_spell(name, now)}"
+
+
+def _spell(name: str, value: Any) -> str:
+    """A setting as it is written on the command line."""
+    if value is None or isinstance(value, bool):
+        return "set" if value else "unset"
+    if isinstance(value, list):
+        repeats = name in ("model", "roi")
+        joint = " and " if repeats else "x" if name == "crop_size" else ","
+        return joint.join(_spell("", part) for part in value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""The files that a run searches, and the names that their drawings and crops get."""
+"""The files that a run searches."""
 
 import errno
 import os
@@ -7,10 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..formats.drawing import is_marked
+from ..errors import OptionError, describe_error
 from ..formats.folders import walk
 from ..formats.images import IMAGE_SUFFIXES
+from ..formats.seals import is_marked
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
@@ -28,12 +28,16 @@ class Job(NamedTuple):
     path: the absolute path, which also holds on a cluster's workers.
     place: the path below the folder that all inputs share. No two inputs have the same.
     error: why the input is known to fail before it is opened.
+    content: the bytes of a picture that came from a stream, and so cannot be read from `path`.
+    unsealed_until: its outputs that carry no seal are its own if they are older than this time.
     """
 
     name: str
     path: str
     place: str = ""
     error: str | None = None
+    content: bytes | None = None
+    unsealed_until: float = 0.0
 
     @property
     def is_video(self) -> bool:
@@ -87,7 +91,7 @@ class Library:
         except ValueError:  # They are on different drives.
             self._root = ""
         if draw and self._outputs[0] == self._root:
-            raise InputError(
+            raise OptionError(
                 f"{draw}: drawings there would replace the inputs; choose another folder"
             )
         ordered = sorted(path for _, path in self._arguments)
@@ -130,12 +134,13 @@ def describe(error: Exception, name: str, path: str) -> str:
     """One line on why the file at `path` failed, which calls it by the name that it was given."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or path}: {error.strerror}".replace(path, name, 1)
-    return str(error).replace(path, name, 1) if path in str(error) else f"{name}: {error}"
+    cause = describe_error(error)
+    return cause.replace(path, name, 1) if path in cause else f"{name}: {cause}"
 
 
 def _locate(name: str) -> Path:
     """The absolute path, with no links among its folders. A linked file keeps its own name."""
     if not name:
-        raise InputError("a path is empty")
+        raise OptionError("a path is empty")
     folder, file = (name, "") if os.path.isdir(name) else os.path.split(name)
     return Path(os.path.realpath(folder), file)

@@ -24,7 +24,7 @@ def search_locally(
 
     count: about how many jobs there are.
     """
-    threads = min(searcher.threads, count)
+    threads = min(searcher.detector.threads, count)
     if threads <= 1:
         for job in jobs:
             yield from searcher.search([job])

@@ -1,48 +1,28 @@
 """Searching one file, and saving its drawing and its crops."""
 
+import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from hashlib import sha256
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
-from PIL import Image
 
-from ..cascade import Cascade
 from ..detection.detector import Detector
-from ..errors import InputError
-from ..formats.drawing import crop_face, draw_faces, save_picture
-from ..formats.images import read_picture
-from ..formats.results import Face, Outcome, list_faces
+from ..errors import InputError, OptionError
+from ..formats.crops import NO_LANDMARKS
+from ..formats.images import Decoded, picture_size, read_file, to_pixels
+from ..formats.results import Detection, Outcome
 from .library import Job, describe
+from .options import Options
+from .outputs import CropLister, Outputs, list_crops
 
-
-@dataclass(frozen=True)
-class Options:
-    """Everything but the model that decides a run's rows and files."""
-
-    min_size: float | None = None
-    max_size: float | None = None
-    scale_factor: float | None = None
-    threshold: float | None = None
-    angles: str | Sequence[float] | None = None
-    start: float = 0.0
-    end: float | None = None
-    every: int = 1
-    draw: Path | None = None
-    crop: Path | None = None
-
-    def for_detect(self, factor: float = 1.0) -> dict[str, Any]:
-        """Arguments of `Detector.detect`, for a picture that was shrunk by `factor`."""
-        return {
-            "min_size": self.min_size and self.min_size / factor,
-            "max_size": self.max_size and self.max_size / factor,
-            "scale_factor": self.scale_factor,
-            "threshold": self.threshold,
-            "angles": self.angles,
-        }
+# Photos of more pixels than this take turns, each with every thread, to bound the memory used.
+LARGE_PIXELS = 64_000_000
+# Smaller files are not opened twice to find that out.
+_LARGE_BYTES = 300_000
+_large_photo = threading.Lock()
 
 
 @dataclass
@@ -51,61 +31,84 @@ class Searcher:
 
     A file that cannot be read gives a failed outcome. An output that cannot be written raises.
 
-    photos_at_once: how many photos share the `threads`. A video has them all.
+    detector: with all the threads of the run.
+    photos_at_once: how many photos share those threads. A video has them all.
     """
 
-    cascade: Cascade
+    detector: Detector
     options: Options
-    threads: int = 1
     photos_at_once: int = 1
 
-    @cached_property
-    def detector(self) -> Detector:
-        return Detector(self.cascade, max(1, self.threads // self.photos_at_once))
-
-    def settings(self) -> dict[str, Any]:
-        """The options, and a digest of the model's numbers: equal settings give equal rows."""
-        cascade = self.cascade
-        tables = cascade.thresholds, cascade.leaves, cascade.stage_thresholds
-        digest = sha256(b"".join(map(bytes, tables)) + repr(cascade.scan).encode())
-        return {"model": digest.hexdigest()[:12], **asdict(self.options)}
-
     def check(self) -> None:
-        """Raise once for options that no picture could be searched with."""
-        self.detector.detect(np.zeros((1, 1), np.uint8), **self.options.for_detect())
+        """Raise `OptionError` for options that no picture could be searched with."""
+        options = self.options
+        arguments = {name: value for name, value in options.for_detect().items() if name != "roi"}
+        try:
+            found = self.detector.detect(np.zeros((1, 1), np.uint8), **arguments)
+        except InputError as error:
+            raise OptionError(str(error)) from None
+        if (options.landmarks or options.align) and not found.landmarks.shape[1]:
+            raise OptionError(f"{'--align' if options.align else '--landmarks'} {NO_LANDMARKS}")
 
     def search(self, jobs: Sequence[Job]) -> Iterable[Outcome]:
         """The outcomes of some photos, or of one video, which is searched as they are read."""
         if jobs[0].is_video and not jobs[0].error:
             return self._search_video(jobs[0])
-        return [self._search_photo(job) for job in jobs]
+        return [self.search_photo(job) for job in jobs]
 
-    def _search_photo(self, job: Job) -> Outcome:
+    def search_photo(self, job: Job) -> Outcome:
         if job.error:
             return Outcome(job.name, status="failed", error=job.error)
-        # The smallest face wanted must stay as large as the smallest that the model is meant for.
-        smallest = max(min(self.cascade.box), self.cascade.scan.min_size or 0)
-        shrink = max(1.0, (self.options.min_size or 0) / smallest)
         try:
-            pixels, factor = read_picture(job.path, shrink=shrink, grey=True)
-            found = self.detector.detect(pixels, **self.options.for_detect(factor))
-            faces = list_faces(found, factor)
-            if self.options.draw or (self.options.crop and faces):
-                pixels, _ = read_picture(job.path)
+            if not _is_large(job):
+                return self._search_photo(job, self._photo_detector)
+            with _large_photo:
+                return self._search_photo(job, self.detector)
+        except MemoryError as error:
+            return _failure(job, error)
+
+    @cached_property
+    def _photo_detector(self) -> Detector:
+        if self.photos_at_once == 1:
+            return self.detector
+        return with_threads(self.detector, max(1, self.detector.threads // self.photos_at_once))
+
+    @cached_property
+    def _list_crops(self) -> CropLister:
+        """A folder of crops is listed once in a run, and not once for each photo."""
+        return lru_cache(maxsize=16)(list_crops)
+
+    def _search_photo(self, job: Job, detector: Detector) -> Outcome:
+        options, grey = self.options, not detector.reads_colour
+        file = job.path if job.content is None else job.content
+        # The smallest object wanted must stay as large as the smallest that the model is meant for.
+        smallest = max(min(detector.cascade.box), detector.cascade.default_min_size())
+        shrink = max(1.0, (options.min_size or 0) / smallest)
+        try:
+            photo = read_file(file, shrink=shrink, grey=grey, alpha=bool(options.crop) and not grey)
+            found = detector.detect(photo.pixels, **options.for_detect(photo.factor))
+            detections = options.reported(found, photo.factor)
+            if (grey or photo.factor > 1) and (options.draw or (options.crop and detections)):
+                del photo
+                photo = read_file(file, alpha=bool(options.crop))
         except (InputError, OSError) as error:
             return _failure(job, error)
-        self._save(job, pixels, faces)
-        return Outcome(job.name, faces, "ok" if faces else "no face")
+        outcome = Outcome(job.name, detections, "ok" if detections else "no face")
+        if photo.damage:
+            outcome = outcome._replace(status="failed", error=f"{job.name}: {photo.damage}")
+        if options.draw or options.crop:
+            outcome = outcome._replace(renamed=self._save(job, photo, detections))
+        return outcome
 
-    def _save(self, job: Job, pixels: np.ndarray, faces: Sequence[Face]) -> None:
-        if self.options.crop and faces:
-            picture = Image.fromarray(pixels)
-            for number, face in enumerate(faces, 1):
-                save_picture(crop_face(picture, face), job.crop(self.options.crop, number))
+    def _save(self, job: Job, photo: Decoded, detections: Sequence[Detection]) -> str | None:
+        outputs = Outputs(job, self.options, photo.taken, self._list_crops)
+        if self.options.crop:
+            for number, detection in enumerate(detections, 1):
+                outputs.save_crop(number, photo.pixels, detection, photo.profile)
+            outputs.remove_stale_crops()
         if self.options.draw:
-            canvas = np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels.copy()
-            draw_faces(canvas, faces)
-            save_picture(Image.fromarray(canvas), job.drawing(self.options.draw))
+            outputs.save_drawing(to_pixels(photo.pixels), detections, photo.profile)
+        return outputs.renamed
 
     def _search_video(self, job: Job) -> Iterator[Outcome]:
         try:
@@ -114,9 +117,22 @@ class Searcher:
             yield _failure(job, InputError("video needs PyAV: pip install 'vjdetect[video]'"))
             return
         try:
-            yield from search_video(job, Detector(self.cascade, self.threads), self.options)
-        except ValueError as error:  # Ours, or PyAV's for a stream that it cannot copy or encode.
+            yield from search_video(job, self.detector, self.options)
+        # A ValueError is ours, or PyAV's for a stream that it cannot copy or encode.
+        except (ValueError, MemoryError) as error:
             yield _failure(job, error)
+
+
+def with_threads(detector: Detector, threads: int) -> Detector:
+    return Detector(detector.cascade, threads)
+
+
+def _is_large(job: Job) -> bool:
+    with suppress(InputError, OSError):  # The search will report it.
+        if job.content is None and os.path.getsize(job.path) > _LARGE_BYTES:
+            width, height = picture_size(job.path)
+            return width * height > LARGE_PIXELS
+    return False
 
 
 def _failure(job: Job, error: Exception) -> Outcome:

@@ -1,12 +1,23 @@
 """`vjdetect detect`: find faces in photos, in videos or in front of a camera."""
 
+import math
+import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option
 
-from .options import Angles, MaxSize, MinSize, Model, ScaleFactor, Threads, Threshold, parse_angles
+from .options import (
+    MODEL_HELP,
+    Angles,
+    MaxSize,
+    MinSize,
+    ScaleFactor,
+    Threads,
+    Threshold,
+    parse_angles,
+)
 
 
 class Form(StrEnum):
@@ -20,12 +31,25 @@ def command(
         list[str] | None,
         Argument(metavar="PATH", help="Photos, videos, or folders to search recursively."),
     ] = None,
-    model: Model = "default",
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="NAME|FILE", help=f"{MODEL_HELP} Repeat it to search with several."),
+    ] = None,
     min_size: MinSize = None,
     max_size: MaxSize = None,
     scale_factor: ScaleFactor = None,
     threshold: Threshold = None,
     angles: Angles = None,
+    roi: Annotated[
+        list[str] | None,
+        Option(metavar="X,Y,W,H", help="Search only this region, in pixels. It can be repeated."),
+    ] = None,
+    largest: Annotated[
+        bool, Option("--largest", help="Keep only the largest face of each picture.")
+    ] = False,
+    landmarks: Annotated[
+        bool, Option("--landmarks", help="Add columns for the eyes, the nose and the mouth.")
+    ] = False,
     threads: Threads = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -36,11 +60,25 @@ def command(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write the rows here, with a status.")
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Carry on an unfinished --output.")] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Bring an earlier --output up to date.")
+    ] = False,
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Save copies with the boxes drawn.")
     ] = None,
     crop: Annotated[Path | None, Option(metavar="DIR", help="Save each face.")] = None,
+    crop_margin: Annotated[
+        float | None,
+        Option(
+            metavar="F", help="Room on each side of a crop, as a share of the box. Default: 0.4."
+        ),
+    ] = None,
+    crop_size: Annotated[
+        str | None, Option(metavar="WxH", help="Give every crop this size, such as 256x256.")
+    ] = None,
+    align: Annotated[
+        bool, Option("--align", help="Turn crops so that the eyes are level.")
+    ] = False,
     start: Annotated[
         str | None, Option(metavar="TIME", help="Begin at these seconds, or at H:MM:SS.")
     ] = None,
@@ -65,32 +103,72 @@ def command(
         _require(len(paths) <= 1, "--webcam takes one camera")
     _require(paths or webcam, "give a photo, a video, a folder, or --webcam")
     _require(output or not resume, "--resume needs --output")
+    for name, value in {
+        "--crop-margin": crop_margin,
+        "--crop-size": crop_size,
+        "--align": align or None,
+    }.items():
+        _require(crop or value is None, f"{name} needs --crop")
     _require(not output or form != Form.table, "--output takes --format csv or jsonl")
     if output and not form:
         form = Form.jsonl if output.suffix.lower() in (".jsonl", ".ndjson", ".json") else Form.csv
     first, last = _seconds("--start", start or "0"), end and _seconds("--end", end)
     _require(not end or (last or 0) > first, "--end must come after --start")
 
-    from ..batch.searcher import Options, Searcher
-    from ..formats.models import load_model
-    from ..threads import thread_count
+    from ..batch.options import Options
+    from ..batch.searcher import Searcher
+    from ..detection.detector import Detector
+    from ..formats.crops import DEFAULT_MARGIN
     from .detect_runs import search_files, watch_camera
 
-    draw, crop = draw and draw.absolute(), crop and crop.absolute()
-    sizes = min_size, max_size, scale_factor
     options = Options(
-        *sizes, threshold, parse_angles(angles), first, last or None, every, draw, crop
+        min_size=min_size,
+        max_size=max_size,
+        scale_factor=scale_factor,
+        threshold=threshold,
+        angles=parse_angles(angles),
+        start=first,
+        end=last or None,
+        every=every,
+        draw=draw and Path(os.path.realpath(draw)),
+        crop=crop and Path(os.path.realpath(crop)),
+        crop_margin=DEFAULT_MARGIN if crop_margin is None else crop_margin,
+        crop_size=None if crop_size is None else _size(crop_size),
+        align=align,
+        largest=largest,
+        landmarks=landmarks,
+        roi=[_region(text) for text in roi] if roi else None,
     )
-    searcher = Searcher(load_model(model), options, thread_count(threads))
+    models: Any = list(dict.fromkeys(model or ["default"]))
+    searcher = Searcher(Detector(models if len(models) > 1 else models[0], threads), options)
     if webcam:
         watch_camera(paths[0] if paths else "0", searcher, form or Form.table, output, not no_show)
-    elif search_files(paths, searcher, form or Form.table, output, resume, scheduler, not no_video):
+    elif search_files(
+        paths, searcher, models, form or Form.table, output, resume, scheduler, not no_video
+    ):
         raise Exit(1)
 
 
 def _require(holds: object, complaint: str) -> None:
     if not holds:
         raise BadParameter(complaint)
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = text.lower().split("x")
+    whole = len(sides) <= 2 and all(side.isdecimal() for side in sides)
+    _require(whole, f"--crop-size takes a width and a height, such as 256x256, not {text!r}")
+    return int(sides[0]), int(sides[-1])
+
+
+def _region(text: str) -> tuple[float, ...]:
+    try:
+        box = tuple(map(float, text.split(",")))
+    except ValueError:
+        box = ()
+    valid = len(box) == 4 and all(map(math.isfinite, box)) and min(box[2:]) > 0
+    _require(valid, f"--roi takes x,y,width,height in pixels, such as 0,0,640,360, not {text!r}")
+    return box
 
 
 def _seconds(option: str, text: str) -> float:

@@ -2,21 +2,26 @@
 
 import logging
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from time import monotonic
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..batch.journal import Journal
+from ..batch.journal import Journal, run_settings
 from ..batch.library import Job, Library
 from ..batch.pool import search_locally
 from ..batch.searcher import Searcher
-from ..errors import InputError
-from ..formats.results import Layout, Outcome, list_faces
+from ..errors import InputError, printable
+from ..formats.files import remove_partials
+from ..formats.results import Layout, Outcome, RowFormat, list_faces
 from .options import progress_bar, report_error
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 MAX_NAME_WIDTH = 60
 
@@ -24,6 +29,7 @@ MAX_NAME_WIDTH = 60
 def search_files(
     paths: list[str],
     searcher: Searcher,
+    models: list[str],
     form: str,
     output: Path | None,
     resume: bool,
@@ -32,38 +38,69 @@ def search_files(
 ) -> int:
     """Search every file that can be read, and return how many could not."""
     options = searcher.options
+    searcher.check()
     library = Library(paths, options.draw, options.crop, videos)
     count, has_video, longest = 0, False, len("image")
     for job in library:
         count, has_video = count + 1, has_video or job.is_video
         longest = max(longest, len(job.name))
-    layout = Layout(
-        form, options.angles is not None, has_video, bool(output), min(longest, MAX_NAME_WIDTH)
-    )
-    searcher.check()
+    row_format = row_format_for(searcher, form, output, has_video, longest)
     with ExitStack() as stack:
-        jobs: Iterable[Job] = library
-        failures, write = 0, _print_rows
+        write: Callable[[bytes], None] = print_rows
         if output:
-            settings = searcher.settings() | {"format": form}
-            journal = Journal(output, layout, settings, library if resume else None)
-            stack.enter_context(journal)
-            jobs, failures, write = journal.remaining(library), journal.failures, journal.write
-            count = max(1, count - len(journal.done))
-            if failures:
-                report_error(f"{output}: {failures} of the files done earlier failed")
+            settings = run_settings(models, options, form)
+            journal = Journal(output, row_format, settings, library if resume else None)
+            write = stack.enter_context(journal).write
+            if journal.kept:
+                _notify(f"{output}: writing it anew; the earlier rows are kept in {journal.kept}")
+            search = partial(_search, searcher, scheduler, max(1, count - journal.reusable))
+            outcomes = journal.outcomes(library, search)
         else:
-            write(layout.header())
-        outcomes = stack.enter_context(closing(_search(searcher, jobs, count, scheduler)))
+            write(row_format.header())
+            outcomes = _search(searcher, scheduler, count, library)
+        stack.enter_context(closing(outcomes))
+        for folder in filter(None, (options.draw, options.crop)):
+            remove_partials(folder, recursive=True)
         if sys.stderr.isatty() and (count > 1 or has_video):
-            printed = not output and sys.stdout.isatty()
-            outcomes = stack.enter_context(closing(_with_bar(outcomes, count, printed)))
-        for outcome in outcomes:
-            if rows := layout.rows(outcome):
-                write(rows)
-            if outcome.error:
-                failures += 1
-                report_error(outcome.error)
+            bar = stack.enter_context(progress_bar())
+            outcomes = _with_progress(outcomes, count, bar)
+            if row_format.terminal:
+                write = partial(_print_above, bar)
+        return _write_rows(outcomes, row_format, write)
+
+
+def row_format_for(
+    searcher: Searcher, form: str, output: Path | None, video: bool, longest_name: int
+) -> RowFormat:
+    """The columns that a run's model and options call for."""
+    return RowFormat(
+        form,
+        angles=searcher.options.angles is not None,
+        video=video,
+        statuses=bool(output),
+        name_width=min(longest_name, MAX_NAME_WIDTH),
+        labels=searcher.detector.labels,
+        landmarks=searcher.options.landmarks,
+        terminal=not output and sys.stdout.isatty(),
+    )
+
+
+def _write_rows(
+    outcomes: Iterable[Outcome], row_format: RowFormat, write: Callable[[bytes], None]
+) -> int:
+    """Write each outcome's rows, report what went wrong, and return how many files failed."""
+    failures, renamed, example = 0, 0, None
+    for outcome in outcomes:
+        if rows := row_format.rows(outcome):
+            write(rows)
+        if outcome.error:
+            failures += 1
+            _notify(outcome.error)
+        if outcome.renamed:
+            renamed, example = renamed + 1, example or outcome.renamed
+    if renamed:
+        others = f", as were the outputs of {renamed - 1:,} more files" * (renamed > 1)
+        _notify(f"{example}: named so to keep an earlier output{others}")
     return failures
 
 
@@ -84,7 +121,7 @@ def watch_camera(
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         camera = Camera(source)
         window = stack.enter_context(Window()) if show else None
-        layout, write = replace(layout, name_width=len(camera.name)), _print_rows
+        layout, write = replace(layout, name_width=len(camera.name)), print_rows
         if output:
             write = stack.enter_context(Journal(output, layout, {"webcam": source}, None)).write
         else:
@@ -99,7 +136,7 @@ def watch_camera(
 
 
 def _search(
-    searcher: Searcher, jobs: Iterable[Job], count: int, scheduler: str | None
+    searcher: Searcher, scheduler: str | None, count: int, jobs: Iterable[Job]
 ) -> Generator[Outcome, None, None]:
     if scheduler is None:
         return search_locally(searcher, jobs, count)
@@ -112,37 +149,26 @@ def _search(
     return search_on_cluster(searcher, jobs, count, scheduler)
 
 
-def _print_rows(rows: bytes) -> None:
+def print_rows(rows: bytes) -> None:
     sys.stdout.buffer.write(rows)
     sys.stdout.buffer.flush()
 
 
-def _with_bar(
-    outcomes: Iterable[Outcome], count: int, printed: bool
+def _print_above(bar: "Progress", rows: bytes) -> None:
+    bar.console.out(rows.decode().replace("\r\n", "\n"), end="")
+
+
+def _with_progress(
+    outcomes: Iterable[Outcome], count: int, bar: "Progress"
 ) -> Generator[Outcome, None, None]:
-    """Pass outcomes on, and keep a progress bar below their rows if those are `printed`."""
-    bar = progress_bar()  # Never started: its own thread would draw in the middle of a row.
-    task = bar.add_task("Searching", total=count)
-    line, finished, updated = "", 0, 0.0
-    try:
-        for outcome in outcomes:
-            erased = printed or outcome.error
-            if erased:
-                _set_last_line("")
-            yield outcome
-            done = finished + outcome.done
-            finished = int(done)
-            if monotonic() > updated + 0.1:
-                bar.update(task, completed=done, description=f"{finished:,} of {count:,} files")
-                with bar.console.capture() as capture:
-                    bar.console.print(bar)
-                line, updated = capture.get().rstrip(), monotonic()
-                _set_last_line(line)
-            elif erased:
-                _set_last_line(line)
-    finally:
-        _set_last_line("")
+    task, finished = bar.add_task("Searching", total=count), 0
+    for outcome in outcomes:
+        yield outcome
+        done = finished + outcome.done
+        finished += outcome.frame is None
+        bar.update(task, completed=done, description=f"{finished:,} of {count:,} files")
 
 
-def _set_last_line(text: str) -> None:
-    print(f"\r\x1b[2K{text}", end="", file=sys.stderr, flush=True)
+def _notify(line: str) -> None:
+    """Print one line to standard error, even if a name in it holds a line break."""
+    report_error(printable(line))

@@ -11,11 +11,9 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _OWN = "Default: the model's own."
+MODEL_HELP = "fast, default, accurate, cascade, paper, or a JSON or XML file."
 
-Model = Annotated[
-    str,
-    Option(metavar="NAME|FILE", help="fast, default, accurate, paper, or a JSON or XML file."),
-]
+Model = Annotated[str, Option(metavar="NAME|FILE", help=MODEL_HELP)]
 MinSize = Annotated[
     float | None, Option(metavar="N", help=f"The smallest box's shorter side, in pixels. {_OWN}")
 ]

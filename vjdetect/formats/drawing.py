@@ -1,4 +1,4 @@
-"""Boxes drawn on pictures, and faces cut out of them."""
+"""Boxes, labels and landmarks drawn on pictures."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,54 +9,74 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from ..errors import printable
 from .files import whole_file
-from .results import Face
+from .results import Detection
+from .seals import MARK as MARK
 
-# The comment in every picture and video that we write. It tells them from people's own files.
-MARK = "Written by vjdetect detect"
 GREEN = (0, 255, 0)
 
 
-def corners(face: Face) -> NDArray[np.float64]:
-    """(4, 2) x and y of the turned box, clockwise from the face's own top left."""
-    cos, sin = math.cos(math.radians(face.angle)), math.sin(math.radians(face.angle))
-    half = np.array([face.width, face.height]) / 2
+def corners(detection: Detection) -> NDArray[np.float64]:
+    """(4, 2) x and y of the turned box, clockwise from the object's own top left."""
+    cos, sin = math.cos(math.radians(detection.angle)), math.sin(math.radians(detection.angle))
+    half = np.array([detection.width, detection.height]) / 2
     upright = half * [(-1, -1), (1, -1), (1, 1), (-1, 1)]
-    return upright @ [(cos, -sin), (sin, cos)] + half + (face.x, face.y)
+    return upright @ [(cos, -sin), (sin, cos)] + half + (detection.x, detection.y)
 
 
-def draw_faces(
+def draw_detections(
     pixels: NDArray[np.uint8],
-    faces: Iterable[Face],
+    detections: Iterable[Detection],
     colour: int | Sequence[int] = GREEN,
     scale: tuple[float, float] = (1, 1),
 ) -> None:
-    """Outline each face in place, under its track number or else its score.
+    """Draw each box and its landmarks in place, under its class and its track number or score.
 
     pixels: (height, width) or (height, width, channels); any view of a picture will do.
     scale: pixels across and down for one unit of a box.
     """
     height, width = pixels.shape[:2]
-    for face in faces:
-        points = corners(face) * scale
-        side = min(face.width * scale[0], face.height * scale[1])
+    for detection in detections:
+        points = np.vstack([corners(detection), *detection.landmarks]) * scale
+        side = min(detection.width * scale[0], detection.height * scale[1])
         line = max(1, round(side / 60), round(min(height, width) / 400))
-        letters = round(min(max(side / 5, 10 * min(scale)), 200))
+        letters = max(1, round(min(max(side / 5, 10 * min(scale)), 200)))
+        caption, font = _caption(detection), _font(letters)
+        length = font.getlength(caption, mode="1")
+        start = points[:4, 0].min()
+        if start < width:  # The caption moves in from the picture's edges.
+            start = max(min(start, width - length), min(0, points[:4, 0].max() - length))
         # Only the box's surroundings go through Pillow, which matters in every frame of a video.
-        left, top = np.maximum(points.min(0) - (line, 1.3 * letters + line), 0).astype(int)
-        right, bottom = np.maximum(points.max(0) + 2 * letters + line, 0).astype(int)
+        reach = np.vstack([points, (start, points[0, 1]), (start + length, points[0, 1])])
+        left, top = np.maximum(reach.min(0) - 2 * line - (0, 1.3 * letters), 0).astype(int)
+        right, bottom = np.maximum(reach.max(0) + 2 * line + (2, letters), 0).astype(int)
         part = pixels[top:bottom, left:right]
         mask = Image.new("1", (part.shape[1], part.shape[0]))
-        outline = [tuple(point) for point in np.rint(points - (left, top)).tolist()]
+        places = [tuple(point) for point in np.rint(points - (left, top)).tolist()]
         pen = ImageDraw.Draw(mask)
-        pen.line(outline + outline[:2], 1, line, "curve")
-        label = f"{face.score:.2f}" if face.track is None else f"#{face.track}"
-        place = min(x for x, _ in outline), max(min(y for _, y in outline) - line - 1, letters)
-        pen.text(place, label, 1, _font(max(letters, 1)), anchor="ls")
+        pen.line(places[:4] + places[:2], 1, line, "curve")
+        for x, y in places[4:]:
+            pen.ellipse((x - line, y - line, x + line, y + line), 1)
+        baseline = max(min(y for _, y in places[:4]) - line - 1, letters)
+        pen.text((round(start - left), baseline), caption, 1, font, anchor="ls")
         part[np.asarray(mask)] = colour
 
 
-def crop_face(picture: Image.Image, face: Face) -> Image.Image:
+def _caption(detection: Detection) -> str:
+    number = f"{detection.score:.2f}" if detection.track is None else f"#{detection.track}"
+    return f"{printable(detection.label)} {number}".lstrip()
+
+
+@lru_cache(maxsize=64)
+def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
+    return ImageFont.load_default(size)
+
+
+draw_faces = draw_detections
+
+
+def crop_face(picture: Image.Image, face: Detection) -> Image.Image:
     """The box's pixels, turned upright. Whatever lies past the picture's edge is black."""
     size = max(1, round(face.width)), max(1, round(face.height))
     if face.angle == 0:
@@ -77,18 +97,3 @@ def save_picture(picture: Image.Image, path: Path) -> None:
             picture.save(partial, "PNG", pnginfo=text, compress_level=3)
         else:
             picture.save(partial, "JPEG", comment=MARK, quality=92)
-
-
-def is_marked(path: Path) -> bool:
-    """Whether we wrote this picture or video. MP4 keeps its comment at the end."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        head = file.read(4096)
-        file.seek(max(0, path.stat().st_size - 4096))
-        return MARK.encode() in head + file.read()
-
-
-@lru_cache(maxsize=64)
-def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
-    return ImageFont.load_default(size)

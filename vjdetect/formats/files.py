@@ -2,13 +2,19 @@
 
 import filecmp
 import os
+import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import IO
 from uuid import uuid4
 
 from ..errors import InputError
+
+_PARTIAL = re.compile(r"\.[0-9a-f]{8}\.partial")
 
 
 def require_replaceable(path: Path, kind: str, is_kind: Callable[[bytes], object]) -> None:
@@ -25,18 +31,55 @@ def require_replaceable(path: Path, kind: str, is_kind: Callable[[bytes], object
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a hidden path beside `path`, which replaces it once the block has succeeded."""
+    """Yield a hidden path beside `path`, which replaces it once the block has succeeded.
+
+    The first use of a folder also clears away what killed writers left there.
+    """
     path = Path(path)
+    _remove_partials_once(path.parent.absolute())
     partial = path.with_name(f".{uuid4().hex[:8]}.partial")
     try:
-        yield partial
+        with partial.open("xb") as held:
+            try_lock(held)
+            yield partial
         partial.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def remove_partials(folder: str | os.PathLike[str], recursive: bool = False) -> None:
+    """Delete the hidden files of `whole_file` that no living process is writing."""
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names if _PARTIAL.fullmatch(name)):
+            with suppress(OSError):  # Windows refuses to delete a file that is open.
+                with path.open("r+b") as file:
+                    abandoned = try_lock(file)
+                if abandoned:
+                    path.unlink()
+        if not recursive:
+            return
+
+
+_remove_partials_once = lru_cache(maxsize=1024)(remove_partials)
+
+
+def try_lock(file: IO[bytes]) -> bool:
+    """Lock a file until it is closed, or return False if somebody else has locked it."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError:
+            pass  # Some network file systems have no locks.
+    return True
 
 
 def keep_previous(path: str | os.PathLike[str]) -> Path | None:

@@ -3,20 +3,41 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+import math
+import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from ..errors import printable
 from .tables import as_text
 
 Status = Literal["ok", "no face", "failed", "unfinished"]
 
-_DECIMALS = {"x": 2, "y": 2, "width": 2, "height": 2, "score": 6, "angle": 1, "time": 3}
-_TABLE_STYLES = {"score": ">7.3f", "time": ">7.2f"}
+LANDMARK_COLUMNS = tuple(
+    f"{point}_{axis}"
+    for point in ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
+    for axis in "xy"
+)
+_DECIMALS = {"score": 6, "angle": 1, "time": 3} | dict.fromkeys(
+    ("x", "y", "width", "height", *LANDMARK_COLUMNS), 2
+)
+_TABLE_STYLES = {"score": ".3f", "time": ".2f", "label": ""}
+_TABLE_CELL = 7
+_OUTPUT_START = re.compile(
+    rb"image,x,y,width,height,score,(\w+,)*status,error\r?\n"
+    rb'|\{"image": ".*", "x": .*, "status": "[a-z ]+", "error": '
+)
 
 
-class Face(NamedTuple):
-    """A box before it is turned about its centre by `angle` degrees, counter-clockwise."""
+class Detection(NamedTuple):
+    """One object: its box before it is turned about its centre by `angle` degrees.
+
+    angle: counter-clockwise.
+    track: its number in a video.
+    label: its class, or an empty string if the model names none.
+    landmarks: the x and y of each, or none.
+    """
 
     x: float
     y: float
@@ -25,36 +46,63 @@ class Face(NamedTuple):
     score: float
     angle: float = 0.0
     track: int | None = None
+    label: str = ""
+    landmarks: tuple[tuple[float, float], ...] = ()
 
 
 class Outcome(NamedTuple):
     """What became of a photo, of one frame of a video, or of a video as a whole.
 
+    Every file ends with exactly one outcome that has no `frame`.
+
     done: the share of the file that has been searched, which is 1 in its last outcome.
+    renamed: a drawing or a crop of this file that could not have its usual name.
     """
 
     image: str
-    faces: tuple[Face, ...] = ()
+    detections: tuple[Detection, ...] = ()
     status: Status = "ok"
     error: str | None = None
     frame: int | None = None
     time: float | None = None
     done: float = 1.0
+    renamed: str | None = None
 
 
-def list_faces(found: Any, factor: float = 1.0) -> tuple[Face, ...]:
-    """The faces of a `Detections` or a `Tracks`, with their boxes multiplied by `factor`."""
+def list_detections(found: Any, factor: float = 1.0) -> tuple[Detection, ...]:
+    """The objects of a `Detections` or a `Tracks`, with their places multiplied by `factor`."""
     tracks = found.ids.tolist() if hasattr(found, "ids") else [None] * len(found)
-    columns = (found.boxes * factor).tolist(), found.scores.tolist(), found.angles.tolist(), tracks
-    return tuple(Face._make((*box, *rest)) for box, *rest in zip(*columns, strict=True))
+    labels = found.labels.tolist() if hasattr(found, "labels") else [""] * len(found)
+    marks = (
+        (found.landmarks * factor).tolist() if hasattr(found, "landmarks") else [[]] * len(found)
+    )
+    landmarks = [
+        tuple(map(tuple, points)) if points and math.isfinite(points[0][0]) else ()
+        for points in marks
+    ]
+    boxes, scores, angles = (found.boxes * factor).tolist(), found.scores, found.angles
+    columns = boxes, scores.tolist(), angles.tolist(), tracks, labels, landmarks
+    return tuple(Detection._make((*box, *rest)) for box, *rest in zip(*columns, strict=True))
+
+
+def largest_only(detections: tuple[Detection, ...]) -> tuple[Detection, ...]:
+    """The one with the largest box, if there is any."""
+    return (max(detections, key=lambda each: each.width * each.height),) if detections else ()
+
+
+def is_output(start: bytes) -> bool:
+    """Whether a file that starts with these bytes was written by `detect --output`."""
+    return bool(_OUTPUT_START.match(start))
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowFormat:
     """The form and the columns of a run's rows, which are fixed before the first is written.
 
-    statuses: whether a picture with no face, or one that failed, gets a row too.
+    statuses: whether a picture with no detection, or one that failed, gets a row too.
     name_width: the room that a table leaves for file names.
+    labels: the model's classes. There is a `label` column if there are any.
+    terminal: whether the rows are shown, in which case no name may hold control characters.
     """
 
     form: str = "csv"
@@ -62,6 +110,9 @@ class Layout:
     video: bool = False
     statuses: bool = False
     name_width: int = 5
+    labels: tuple[str, ...] = ()
+    landmarks: bool = False
+    terminal: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -69,6 +120,8 @@ class Layout:
             ("image", "x", "y", "width", "height", "score")
             + ("angle",) * self.angles
             + ("frame", "time", "track") * self.video
+            + ("label",) * bool(self.labels)
+            + LANDMARK_COLUMNS * self.landmarks
             + ("status", "error") * self.statuses
         )
 
@@ -78,9 +131,9 @@ class Layout:
         return _encode(",".join(self.columns) + "\r\n") if self.form == "csv" else b""
 
     def rows(self, outcome: Outcome) -> bytes:
-        """A row for each face, or one with an empty box that says why there is none."""
+        """A row for each detection, and one with an empty box for any status but "ok"."""
         about = outcome._asdict()
-        records = [about | face._asdict() for face in outcome.faces]
+        records = [about | _fields(detection) for detection in outcome.detections]
         if outcome.status != "ok" and (self.statuses or self.form == "table"):
             records.append(about)
         if self.form == "table":
@@ -92,51 +145,35 @@ class Layout:
             if self.form == "jsonl":
                 text.write(json.dumps(dict(zip(columns, row, strict=True))) + "\n")
             else:
-                cells = (as_text(cell) if isinstance(cell, str) else cell for cell in row)
-                csv.writer(text).writerow(cells)
+                csv.writer(text).writerow(map(self._csv_cell, row))
         return _encode(text.getvalue())
 
-    def name_cell(self, image: str) -> str:
-        """The `image` column's value for a file, as `read` gives it back."""
-        return as_text(image) if self.form == "csv" else image
-
-    def read(self, lines: Iterable[bytes]) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each row of CSV or JSON Lines with the offset of its end, up to the first broken one."""
-        end = 0
-
-        def whole_lines() -> Iterator[str]:
-            nonlocal end
-            for line in lines:
-                if line.endswith(b"\n"):
-                    end += len(line)
-                    yield line.decode("utf-8", "surrogateescape")
-
-        columns = self.columns
-        records: Iterator[Any] = map(json.loads, whole_lines())
-        if self.form == "csv":
-            rows = csv.reader(whole_lines(), strict=True)
-            records = (dict(zip(columns, row, strict=True)) for row in rows)
-        try:
-            for record in records:
-                if not isinstance(record, dict) or tuple(record) != columns:
-                    return
-                yield record, end
-        except (ValueError, csv.Error):
-            return
+    def _csv_cell(self, cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        return as_text(printable(cell) if self.terminal else cell)
 
     def _table_row(self, record: dict[str, Any]) -> str:
-        name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record["image"])
         if "score" not in record:
-            return self._table_line(name, record["status"])
+            return self._table_line(record["image"], record["status"])
         cells = (
-            "" if record[key] is None else format(record[key], _TABLE_STYLES.get(key, "z.0f"))
+            "" if record.get(key) is None else format(record[key], _TABLE_STYLES.get(key, "z.0f"))
             for key in self.columns[1:]
         )
-        return self._table_line(name, *cells)
+        return self._table_line(record["image"], *cells)
 
     def _table_line(self, name: str, *cells: str) -> str:
-        line = " ".join([name.ljust(self.name_width), *(cell.rjust(7) for cell in cells)])
+        """Rows are printed as they come, so the widths cannot depend on their content."""
+        line = printable(name).ljust(self.name_width)
+        for column, cell in zip(self.columns[1:], cells, strict=False):
+            contents = (column, *self.labels) if column == "label" else (column,)
+            line += " " + printable(cell).rjust(max(_TABLE_CELL, *map(len, contents)))
         return line.rstrip() + "\n"
+
+
+def _fields(detection: Detection) -> dict[str, Any]:
+    points = zip(LANDMARK_COLUMNS, chain.from_iterable(detection.landmarks), strict=False)
+    return detection._asdict() | dict(points, status="ok", error=None)
 
 
 def _rounded(column: str, value: Any) -> Any:
@@ -146,3 +183,6 @@ def _rounded(column: str, value: Any) -> Any:
 def _encode(text: str) -> bytes:
     """A file name that is not UTF-8 keeps its own bytes, and so still opens the file."""
     return text.encode("utf-8", "surrogateescape")
+
+
+Face, Layout, list_faces = Detection, RowFormat, list_detections
