@@ -42,7 +42,6 @@ from vjdetect.training.mining import MOST_OVERLAP
 from vjdetect.training.photos import Photo
 from vjdetect.training.positives import make_positives
 from vjdetect.training.recipes import NO_JITTER
-from vjdetect.training.stages import first_stages
 
 # These stages let through about one background window in a thousand.
 MINING_STAGES = 12
@@ -77,7 +76,7 @@ def false_alarms(scanner: Scanner, photo: Photo, count: int, rng: np.random.Gene
 def caltech_patches(data: Path, count: int) -> Patches:
     """From each of `count` photos its faces, and as many hard non-faces."""
     pictures = read_annotations(data / "caltech-web-faces" / "faces.csv").pictures
-    scanner = Scanner(first_stages(load_model("paper"), MINING_STAGES), 1)
+    scanner = Scanner(load_model("paper").first_stages(MINING_STAGES), 1)
     rng = np.random.default_rng(0)
     parts = []
     for number in rng.permutation(len(pictures))[:count]:

@@ -23,26 +23,29 @@ def test_there_and_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "cause"),
+    ("names", "code", "cause"),
     [
-        (("default", "out.xml"), "--preset opencv"),
-        (("in.xml", "out.yaml"), "out.yaml: the name must end in .json or .xml"),
-        (("in.xml", "./in.xml"), "this is the input"),
-        (("gone.xml", "in.xml"), "gone.xml: No such file"),
-        (("in.xml", "gone/out.json"), "out.json: No such file"),
+        (("default", "in.xml"), 1, "--preset opencv"),
+        (("in.xml", "out.yaml"), 2, "out.yaml: the name must end in .json or .xml"),
+        (("in.xml", "./in.xml"), 1, "this is the input"),
+        (("gone.xml", "in.xml"), 1, "gone.xml: No such file"),
+        (("in.xml", "gone/out.json"), 1, "out.json: No such file"),
     ],
 )
-def test_a_refusal_is_one_line_and_writes_nothing(names, cause, tmp_path):
+def test_a_refusal_is_one_line_and_writes_nothing(names, code, cause, tmp_path):
     content = shutil.copy(FRONTAL, tmp_path / "in.xml").read_bytes()
     result = convert(tmp_path, *names)
-    assert result.returncode == 1 and cause in result.stderr and result.stderr.count("\n") == 1
+    assert result.returncode == code and cause in result.stderr and result.stderr.count("\n") == 1
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
 
 
-def test_only_a_model_is_replaced(tmp_path):
+def test_only_a_model_is_replaced_and_that_is_kept(tmp_path):
     labels = tmp_path / "labels.xml"
     labels.write_text("<annotation></annotation>")
     assert "not a model" in convert(tmp_path, FRONTAL, labels).stderr
     assert labels.read_text() == "<annotation></annotation>"
-    shutil.copy(FRONTAL, tmp_path / "stock.xml")
-    assert convert(tmp_path, FRONTAL, "stock.xml").returncode == 0
+    content = shutil.copy(FRONTAL, tmp_path / "stock.xml").read_bytes()
+    result = convert(tmp_path, FRONTAL, "stock.xml")
+    assert result.returncode == 0 and "kept as stock.old-1.xml" in result.stderr
+    assert (tmp_path / "stock.old-1.xml").read_bytes() == content
+    assert (tmp_path / "stock.xml").read_bytes() != content

@@ -73,6 +73,11 @@ def test_constants_and_accessors_are_opencvs():
         ((GREY, 1), "scaleFactor"),
         ((GREY, np.nan), "scaleFactor"),
         ((GREY, 1 + 1e-12), "scales"),
+        ((GREY, 1.1, 3, (30, 30)), "flags.*minSize="),
+        ((GREY, "1.1"), "scaleFactor"),
+        ((GREY, 1.1, [3]), "minNeighbors"),
+        (([[1], [1, 2]],), "one length"),
+        ((GREY, 1.1, 3, 0, "30"), "minSize"),
         ((GREY, 1.1, 3, 0, 30), "minSize"),
         ((GREY, 1.1, 3, 0, None, (1, 2, 3)), "maxSize"),
     ],
@@ -87,6 +92,13 @@ def test_a_path_bytes_an_open_file_or_json(tmp_path):
     vjdetect.save_model(vjdetect.load_model(FRONTAL), tmp_path / "model.json")
     for source in Path(FRONTAL), content, io.BytesIO(content), tmp_path / "model.json":
         assert len(same_as_opencv(FRONTAL, GREY[::2, ::2], CascadeClassifier(source))) == 1
+
+
+def test_a_file_node_and_a_umat_work_as_in_opencv(frontal):
+    storage, classifier = cv2.FileStorage(FRONTAL, cv2.FILE_STORAGE_READ), CascadeClassifier()
+    assert classifier.read(storage.getFirstTopLevelNode()) is True
+    assert len(same_as_opencv(FRONTAL, cv2.UMat(BGR), classifier, minNeighbors=0))
+    assert classifier.read(storage.getNode("absent")) is False and classifier.empty()
 
 
 def test_load_answers_false_where_the_constructor_raises(tmp_path):
@@ -105,7 +117,8 @@ def test_load_answers_false_where_the_constructor_raises(tmp_path):
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("haarcascade_absent.xml", "apt install opencv-data.*pip install opencv-contrib-python"),
+        ("haarcascade_absent.xml", "`vjdetect cascades`"),
+        ("lbpcascade_absent.xml", "apt install opencv-data"),
         ("haarcascade_eye.xml", r"a copy in .+, which is vjdetect\.data\.haarcascades"),
     ],
 )

@@ -11,7 +11,6 @@ from vjdetect.detection.pyramid import pyramid_levels
 from vjdetect.detection.scanner import Scanner
 from vjdetect.formats.images import to_grey
 from vjdetect.inspection.depths import FLAT, measure_depths
-from vjdetect.training.stages import first_stages
 
 
 def example(kind, step):
@@ -29,7 +28,7 @@ def test_each_stage_is_passed_by_the_windows_that_the_scanner_finds(kind, step):
     assert not depths.sampled
     assert depths.reached[0] < depths.windows or kind == "lbp"
     for stages in range(4):
-        scanner = Scanner(first_stages(cascade, stages), 1)
+        scanner = Scanner(cascade.first_stages(stages), 1)
         plan = scanner.plan(grey.shape, pyramid_levels(grey.shape, cascade))
         hits = scanner.scan(grey, plan, min_deviation=30)
         ours = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, printable
 from .options import MaxSize, MinSize, ScaleFactor, Threads, print_table
 
 if TYPE_CHECKING:
@@ -63,4 +63,4 @@ def _write(figure: "Figure", path: Path, picture: Path | None) -> None:
         raise InputError(f"{path}: this is the picture; give --report another folder")
     with whole_file(path) as partial:
         partial.write_bytes(encode(figure, "png"))
-    typer.echo(f"Wrote {path}", err=True)
+    typer.echo(printable(f"Wrote {path}"), err=True)

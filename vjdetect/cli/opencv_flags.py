@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument
 
-from ..errors import InputError
+from ..errors import OptionError
 
 CONTEXT = {"ignore_unknown_options": True}
 Words = Annotated[list[str] | None, Argument(metavar="FLAGS", hidden=True)]
@@ -44,16 +44,16 @@ def parse_flags(
     for word in remaining:
         name = word[1:] if word.startswith("-") else ""
         if name in unsupported:
-            raise InputError(f"{word} is not supported: {unsupported[name]}")
+            raise OptionError(f"{word} is not supported: {unsupported[name]}")
         if name not in flags:
             known = {name.lower(): name for name in flags}
             near = get_close_matches(word.lstrip("-").lower(), known, 1)
             hint = f"did you mean -{known[near[0]]}?" if near else "--help lists the flags"
-            raise InputError(f"{word} is not a flag; {hint}")
+            raise OptionError(f"{word} is not a flag; {hint}")
         if flags[name].default is False:
             given[name] = True
         elif (text := next(remaining, None)) is None or (text[:1] == "-" and text[1:] in flags):
-            raise InputError(f"{word} needs a value")
+            raise OptionError(f"{word} needs a value")
         else:
             given[name] = _value(word, text, flags[name])
     return given
@@ -74,7 +74,7 @@ def _value(word: str, text: str, flag: Flag) -> Any:
         return text
     if isinstance(flag.default, str):
         if text not in flag.allowed:
-            raise InputError(f"{word} {text} is not supported; use {' or '.join(flag.allowed)}")
+            raise OptionError(f"{word} {text} is not supported; use {' or '.join(flag.allowed)}")
         return text
     try:
         number = type(flag.default)(text)
@@ -83,5 +83,5 @@ def _value(word: str, text: str, flag: Flag) -> Any:
     low, high = flag.allowed
     if not low <= number <= high:
         kind = "a whole number" if isinstance(flag.default, int) else "a number"
-        raise InputError(f"{word} takes {kind} from {low:,} to {high:,}, not {text!r}")
+        raise OptionError(f"{word} takes {kind} from {low:,} to {high:,}, not {text!r}")
     return number

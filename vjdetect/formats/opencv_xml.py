@@ -1,4 +1,4 @@
-"""OpenCV's cascade XML: reading the new format and the old, and writing the new.
+"""OpenCV's cascades: reading the new format and the old, and writing the new as XML.
 
 An error names its element by a path such as `stages[2]/weakClassifiers[0]/leafValues`, counted
 from 0.
@@ -8,13 +8,15 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..cascade import MAX_WINDOW, Cascade, Kind, ScanSettings
+from ..cascade import MAX_WINDOW, TRAITS, Cascade, Kind, ScanSettings
 from ..errors import InputError
 from ..features import GREY, TILTED, Features
+from .opencv_storage import parse_storage
 
 # `Detector` then skips flat windows as OpenCV does, and reports about what `minNeighbors=3` would.
 # That asks for four windows, but OpenCV's grid is finer for large objects, so here three will do.
@@ -36,33 +38,16 @@ class _Tree(NamedTuple):
 
 
 def read_xml(content: bytes, name: str) -> Cascade:
-    """The cascade in a file's `content`, validated in full. Errors begin with `name`."""
+    """The cascade in OpenCV's XML, YAML or JSON, validated in full. Errors begin with `name`."""
     try:
-        root = _parse(content)
-        return _read_old(root) if root.find("size") is not None else _read_new(root)
+        return read_element(parse_storage(content))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _parse(content: bytes) -> Element:
-    # OpenCV lets a comment hold any bytes, and "--" too, which real files do and XML forbids.
-    text = re.sub(
-        r"(?s)<!--.*?(?:-->|\Z)",
-        lambda comment: "\n" * comment[0].count("\n") or " ",
-        content.decode("utf-8-sig", "replace"),
-    ).lstrip()
-    if re.match(r"(?i)<(!doctype )?html", text):
-        raise InputError("this is a web page, not a cascade; download the raw file")
-    # Entities need a DOCTYPE. Refusing it is as safe as defusedxml, whose parser is much slower.
-    if "<!DOCTYPE" in text or "\0" in text:
-        raise InputError("a cascade holds no <!DOCTYPE>, entity or NUL character")
-    try:
-        storage = fromstring(text)
-    except ParseError as error:
-        raise InputError(f"the XML is broken or cut off: {error}") from None
-    if storage.tag != "opencv_storage" or not len(storage):
-        raise InputError("there is no cascade inside an <opencv_storage> element")
-    return storage[0]
+def read_element(root: Element) -> Cascade:
+    """The cascade in an entry of an OpenCV storage, in the new format or the old."""
+    return _read_old(root) if root.find("size") is not None else _read_new(root)
 
 
 def _read_new(root: Element) -> Cascade:
@@ -71,11 +56,12 @@ def _read_new(root: Element) -> Cascade:
     if (feature_type := root.findtext("featureType", "").strip(' \t\r\n"')) not in ("HAAR", "LBP"):
         raise InputError(f"featureType must be HAAR or LBP, not {feature_type[:40]!r}")
     kind: Kind = "lbp" if feature_type == "LBP" else "haar"
-    step, categories = (11, 256) if kind == "lbp" else (4, 0)
+    lbp = TRAITS[kind].categorical
+    step, categories = (11, 256) if lbp else (4, 0)
     if _numbers(root, "featureParams/maxCatCount", "", 1) != [categories]:
         raise InputError(f"featureParams/maxCatCount must be {categories} for {feature_type}")
     window = [*_numbers(root, "width", "", 1), *_numbers(root, "height", "", 1)]
-    read_feature = _lbp_feature if kind == "lbp" else _haar_feature
+    read_feature = _lbp_feature if lbp else _haar_feature
     features = [read_feature(item, place) for item, place in _items(root, "features", "")]
 
     def read_tree(tree: Element, place: str) -> _Tree:
@@ -84,7 +70,7 @@ def _read_new(root: Element) -> Cascade:
             raise InputError(f"{place}internalNodes must hold {step} numbers for each node")
         for start in range(0, len(numbers), step):
             row, where = numbers[start : start + step], f"{place}internalNodes"
-            left, right, index, *_ = _whole(row if kind == "lbp" else row[:3], where)
+            left, right, index, *_ = _whole(row if lbp else row[:3], where)
             if not 0 <= index < len(features):
                 raise InputError(f"{where} names feature {index}, but there are {len(features)}")
             where += f" (features[{index}])"
@@ -136,13 +122,15 @@ def _read_stages(
     nodes = [node for tree in trees for node in tree.nodes]
     features = np.array([node.feature for node in nodes]).reshape(-1, 3, 6)
     tests = np.array([node.test for node in nodes])
+    lbp, (width, height) = TRAITS[kind].categorical, map(int, window)
+    _refuse_swapped_sides(features, 3 if lbp else 1, width, height)
     try:
         cascade = Cascade(
             kind=kind,
-            window=(int(window[0]), int(window[1])),
+            window=(width, height),
             features=Features(features[..., :5], features[..., 5]),
-            thresholds=np.zeros(len(nodes), np.float32) if kind == "lbp" else tests[:, 0],
-            subsets=tests if kind == "lbp" else np.zeros((0, 8), np.int32),
+            thresholds=np.zeros(len(nodes), np.float32) if lbp else tests[:, 0],
+            subsets=tests if lbp else np.zeros((0, 8), np.int32),
             children=np.array([node.children for node in nodes]),
             tree_sizes=np.array([len(tree.nodes) for tree in trees]),
             leaves=np.array([leaf for tree in trees for leaf in tree.leaves]),
@@ -152,11 +140,26 @@ def _read_stages(
         )
     except InputError as error:
         message = re.sub(r"^node (\d+)", lambda found: nodes[int(found[1])].place, str(error))
-        raise InputError(message) from None
+        raise InputError(message.replace("the window", f"the window of {width}x{height}")) from None
     if len(nodes) == len(trees) and (cascade.children != (0, -1)).any():
         # In a model of stumps alone, OpenCV takes the leaves as left and right regardless.
         return replace(cascade, children=np.tile([0, -1], (len(nodes), 1)))
     return cascade
+
+
+def _refuse_swapped_sides(
+    features: NDArray[np.float64], cells: int, width: int, height: int
+) -> None:
+    """Say so if the rectangles fit only a window whose width and height change places."""
+    x, y, across, down, channel, _ = features.T
+    right = int((x + cells * across).max())
+    bottom = int((y + cells * down + (channel == TILTED) * across).max())
+    if (right > width or bottom > height) and right <= height and bottom <= width:
+        raise InputError(
+            f"the window's width and height are swapped: the file says {width}x{height}, but its"
+            f" rectangles reach {right} across and {bottom} down; set the width to {height} and"
+            f" the height to {width}"
+        )
 
 
 def _haar_feature(feature: Element, place: str) -> list[float]:
@@ -216,7 +219,7 @@ def export_obstacle(cascade: Cascade) -> str | None:
     tilted = (cascade.features.rectangles[..., 4] == TILTED) & (cascade.features.weights != 0)
     upright = ~tilted & (cascade.features.weights != 0)
     obstacles = {
-        "16-bit arithmetic and gradient channels": cascade.kind == "haar16",
+        "16-bit arithmetic and gradient channels": cascade.traits.integer,
         "a score that runs on from stage to stage": cascade.running,
         "a margin around the box": cascade.scan.margin > 0,
         "features both tilted and upright": (tilted.any(1) & upright.any(1)).any(),
@@ -225,20 +228,25 @@ def export_obstacle(cascade: Cascade) -> str | None:
     return ", or ".join(obstacle for obstacle, found in obstacles.items() if found) or None
 
 
-def write_xml(cascade: Cascade) -> bytes:
-    """`cascade` in the new format, or an error that says why it cannot be."""
+def require_exportable(cascade: Cascade) -> None:
+    """Refuse a model that OpenCV's format cannot express, and say why."""
     if obstacle := export_obstacle(cascade):
         raise InputError(
             f"OpenCV's XML cannot express {obstacle}; `vjdetect train --preset opencv` or "
             "`vjdetect traincascade` makes a model that it can"
         )
-    lbp = cascade.kind == "lbp"
+
+
+def write_xml(cascade: Cascade) -> bytes:
+    """`cascade` in the new format."""
+    require_exportable(cascade)
+    lbp = cascade.traits.categorical
     lines = [
         '<?xml version="1.0"?>',
         "<opencv_storage>",
         '<cascade type_id="opencv-cascade-classifier">',
         "  <stageType>BOOST</stageType>",
-        f"  <featureType>{cascade.kind.upper()}</featureType>",
+        f"  <featureType>{cascade.traits.family.upper()}</featureType>",
         f"  <height>{cascade.window[1]}</height>",
         f"  <width>{cascade.window[0]}</width>",
         f"  <stageParams><maxWeakCount>{cascade.stage_sizes.max()}</maxWeakCount></stageParams>",
@@ -262,7 +270,7 @@ def _stage_lines(cascade: Cascade) -> Iterator[str]:
     if (cascade.tree_sizes == 1).all():  # OpenCV will not read the children of such a model.
         leaves = np.take_along_axis(leaves.reshape(-1, 2), -children, 1).ravel()
         children = np.tile([0, -1], (len(children), 1))
-    if cascade.kind == "lbp":
+    if cascade.traits.categorical:
         tests = [" ".join(map(str, words)) for words in cascade.subsets]
     else:
         tests = [f"{threshold:.8e}" for threshold in cascade.thresholds]

@@ -119,7 +119,7 @@ def measure_depths(
 
 def _patch_depths(cascade: Cascade, patches: NDArray[np.uint8]) -> NDArray[np.int32]:
     depths, _ = score_patches(cascade, patches)
-    if cascade.kind != "lbp":
+    if cascade.traits.normalised:
         # A "haar" factor is 1 / (area * deviation), or 0 where there is no deviation.
         factors = prepare_patches("haar", patches).norms[: len(patches)].astype(np.float64)
         area = math.prod(side - 2 for side in cascade.window)

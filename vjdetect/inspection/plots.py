@@ -39,7 +39,7 @@ def plot_features(cascade: Cascade, count: int = 2 * COLUMNS) -> Figure:
     rows, shape = max(-(-len(nodes) // COLUMNS), 1), np.clip(height / width, 0.3, 2)
     figure = Figure((1.05 * COLUMNS, 0.3 + rows * (0.25 + shape)), layout="constrained")
     ground = "plain grey (no mean is recorded)" if mean is None else "the mean positive"
-    key = "" if cascade.kind == "lbp" else ": orange adds, blue subtracts"
+    key = "" if cascade.traits.categorical else ": orange adds, blue subtracts"
     figure.suptitle(f"The first features, over {ground}{key}", fontsize="medium")
     for index, (node, stage) in enumerate(zip(nodes, stages, strict=True)):
         axes = figure.add_subplot(rows, COLUMNS, index + 1)
@@ -50,7 +50,7 @@ def plot_features(cascade: Cascade, count: int = 2 * COLUMNS) -> Figure:
         else:
             axes.imshow(mean, "gray", extent=(0, width, height, 0), interpolation="nearest")
         rectangles, weights = cascade.features.rectangles[node], cascade.features.weights[node]
-        if cascade.kind == "lbp":
+        if cascade.traits.categorical:
             _draw_pattern(axes, rectangles[0])
         else:
             _draw_rectangles(axes, rectangles[weights != 0], weights[weights != 0])

@@ -7,24 +7,21 @@ from ..evaluation.summary import Table
 from .depths import Depths
 from .stages import stage_features, stage_rates
 
-KINDS = {
-    "haar": "Haar features",
-    "lbp": "local binary patterns",
-    "haar16": "Haar features in 16 bits",
-}
+FAMILIES = {"haar": "Haar features", "lbp": "local binary patterns"}
 
 
 def describe_model(cascade: Cascade) -> list[str]:
     scan, largest = cascade.scan, cascade.tree_sizes.max(initial=1)
     learners = "stumps" if largest == 1 else f"trees of up to {largest} nodes"
     sums = "one running sum" if cascade.running else "each with a sum of its own"
+    features = FAMILIES[cascade.traits.family] + " in 16 bits" * cascade.traits.integer
     return [
         "Window: {}x{}, around a box of {}x{}. Features: {}.".format(
-            *cascade.window, *cascade.box, KINDS[cascade.kind]
+            *cascade.window, *cascade.box, features
         ),
         f"Stages: {len(cascade.stage_sizes):,}, {sums}."
         f" Learners: {len(cascade.tree_sizes):,} {learners}.",
-        f"Its own scan: from {scan.min_size or min(cascade.box):g} px, scale factor"
+        f"Its own scan: from {cascade.default_min_size():g} px, scale factor"
         f" {scan.scale_factor:g}, step {scan.step}, threshold {scan.threshold:g}.",
     ]
 
