@@ -6,9 +6,9 @@ import vjdetect
 PACKAGE = Path(vjdetect.__file__).parent
 # A module may import from its own layer and from those after it.
 LAYERS = [
-    "__main__", "cli", "batch", "inspection", "training", "evaluation", "video", "transformer",
-    "detection", "formats", "data", "boosting", "model", "cascade", "verifier", "kernels",
-    "features", "threads", "errors",
+    "__main__", "freezing", "cli", "patching", "batch", "inspection", "training", "evaluation",
+    "video", "transformer", "detection", "formats", "data", "boosting", "model", "cascade",
+    "verifier", "kernels", "features", "threads", "errors",
 ]  # fmt: skip
 
 
@@ -35,11 +35,16 @@ def test_imports_point_down():
     assert not upward
 
 
-def test_numba_stays_in_the_kernels_and_opencv_in_video():
-    homes = {"numba": "kernels", "llvmlite": "kernels", "cv2": "video", "typer": "cli"}
+def test_each_library_stays_in_its_home():
+    homes = {
+        "numba": {"kernels"},
+        "llvmlite": {"kernels"},
+        "cv2": {"video", "patching"},
+        "typer": {"cli"},
+    }
     strays = [
         (file, name)
         for file, name in imports()
-        if homes.get(name[0], file.parts[0]) != file.parts[0]
+        if name[0] in homes and file.parts[0] not in homes[name[0]]
     ]
     assert not strays

@@ -13,6 +13,7 @@ from .errors import InputError as InputError
 from .evaluation.run import evaluate as evaluate
 from .formats.models import load_model as load_model
 from .formats.models import save_model as save_model
+from .patching import patch_cv2 as patch_cv2
 from .training.run import train as train
 from .transformer import HaarFeatures as HaarFeatures
 from .video.tracker import Tracker as Tracker
