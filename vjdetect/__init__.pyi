@@ -11,6 +11,7 @@ from .detection.detector import Detections as Detections
 from .detection.detector import Detector as Detector
 from .errors import InputError as InputError
 from .evaluation.run import evaluate as evaluate
+from .formats.crops import crop as crop
 from .formats.models import load_model as load_model
 from .formats.models import save_model as save_model
 from .patching import patch_cv2 as patch_cv2
