@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vjdetect.evaluation.curves import average_precision, resampled_curves, trace_curve
+from vjdetect.evaluation.curves import average_precision, draw_pictures, resampler, trace_curve
 
 
 def test_rates_at_budgets():
@@ -29,9 +29,8 @@ def test_a_resampled_curve_scores_as_the_drawn_pictures_do():
     outcomes = rng.choice(np.array([1, 0, -1], np.int8), 200)
     pictures = rng.integers(0, 20, 200)
     objects = np.bincount(pictures[outcomes == 1], minlength=20) + 1
-    curves = list(
-        resampled_curves(scores, outcomes, pictures, objects, 9, np.random.default_rng(5))
-    )
+    resample = resampler(scores, outcomes, pictures, objects)
+    curves = list(map(resample, draw_pictures(20, 9, np.random.default_rng(5))))
     assert len(curves) == 9
     draws = np.random.default_rng(5)
     for curve in curves:

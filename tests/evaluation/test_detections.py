@@ -21,7 +21,9 @@ def read(tmp_path):
     def read(text, **options):
         found, notes = read_detections(write(tmp_path / "found.csv", text), pictures, **options)
         rows = {
-            name: [[*box, score] for box, score in zip(*map(list, each), strict=True)]
+            name: [
+                [*box, score] for box, score in zip(each.boxes.tolist(), each.scores, strict=True)
+            ]
             for name, each in zip(NAMES, found, strict=True)
             if len(each.scores)
         }

@@ -5,8 +5,10 @@ import pytest
 from label_files import write, write_csv, write_pictures
 
 from vjdetect import evaluate
-from vjdetect.evaluation.benchmarks import Found, choose_benchmark
-from vjdetect.evaluation.results import OperatingPoint, SizeRecall, score_detections
+from vjdetect.evaluation.benchmarks import choose_benchmark
+from vjdetect.evaluation.matching import ScoredBoxes
+from vjdetect.evaluation.results import OperatingPoint, SizeRecall
+from vjdetect.evaluation.scoring import score_detections
 from vjdetect.formats.annotations import read_annotations
 
 
@@ -15,8 +17,8 @@ def test_operating_point_sizes_and_mistakes(tmp_path):
     write_pictures(tmp_path / "images", ["a.png"])
     labels = read_annotations(write_csv(tmp_path, {"a.png": [small, faint, large, lost]}))
     boxes = np.array([small, (200, 0, 9, 9), large, faint, (250, 0, 9, 9)], float)
-    found = [Found(boxes, np.array([0.9, 0.8, 0.5, 0.4, 0.1]))]
-    result = score_detections("m", choose_benchmark(labels), labels.pictures, found, threshold=0.5)
+    found = [ScoredBoxes(boxes, np.array([0.9, 0.8, 0.5, 0.4, 0.1]))]
+    result = score_detections("m", choose_benchmark(labels), labels, found, threshold=0.5)
 
     assert result.operating_point == OperatingPoint(0.5, 2, 1, 2, 0.5, 2 / 3)
     assert result.at_any_score == OperatingPoint(None, 3, 2, 1, 0.75, 0.6)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..errors import printable
 from .options import (
     Angles,
     MaxSize,
@@ -43,7 +44,18 @@ def command(
             metavar="FILE", help="Any detector's CSV of image,x,y,width,height,score; repeatable."
         ),
     ] = None,
-    label: Annotated[str | None, typer.Option(help="The class to score.")] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A class to score; repeatable. a,b=c merges two."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|all", help="Default: the test split, else validation."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="The operating point to show. Default: the model's own."),
+    ] = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write a page with the curves and the worst mistakes."),
@@ -73,7 +85,9 @@ def command(
             dataset,
             model,
             images=images,
-            label=label,
+            label=label or None,
+            split=split,
+            threshold=threshold,
             detections=detections or (),
             report=report,
             min_size=min_size,
@@ -87,10 +101,10 @@ def command(
     if output_format is Format.JSON:
         print(json.dumps([result.figures() for result in results], indent=2))
     else:
-        print(*describe(results), sep="\n")
+        print(*map(printable, describe(results)), sep="\n")
         for table in tabulate(results):
             print_table(*table)
     if report:
-        typer.echo(f"Wrote {report / 'report.html'}", err=True)
+        typer.echo(printable(f"Wrote {report / 'report.html'}"), err=True)
     if errors:
         raise typer.Exit(1)

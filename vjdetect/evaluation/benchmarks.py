@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..formats.annotations import Dataset, Picture
 from .ellipses import Framing, continuous_gains, ellipse_overlaps, fit_framing
-from .matching import MIN_OVERLAP, Matches, claim_objects, match_by_overlap
+from .matching import MIN_OVERLAP, Matches, ScoredBoxes, claim_objects, match_by_overlap
 
 FDDB_PICTURES = 2845
 CMU_PICTURES, CMU_FACES = 130, 507
@@ -17,13 +17,6 @@ CMU_BUDGETS = (0, 10, 31, 50, 65, 78, 95, 167)
 # Viola and Jones, "Rapid Object Detection using a Boosted Cascade of Simple Features", CVPR 2001:
 # detection rates on CMU+MIT by the number of false positives.
 VIOLA_JONES = {10: 0.761, 31: 0.884, 50: 0.914, 65: 0.920, 78: 0.921, 95: 0.929, 167: 0.939}
-
-
-class Found(NamedTuple):
-    """One picture's detections, best score first: boxes (n, 4) and scores (n,)."""
-
-    boxes: NDArray[np.float64]
-    scores: NDArray[np.float64]
 
 
 class Verdicts(NamedTuple):
@@ -47,7 +40,7 @@ class Benchmark:
 
     name: str
     rule: str
-    judge: Callable[[Sequence[Picture], Sequence[Found]], Verdicts]
+    judge: Callable[[Sequence[Picture], Sequence[ScoredBoxes]], Verdicts]
     budgets: tuple[int, ...]
     full_size: int | None = None
     min_size: float | None = None
@@ -87,15 +80,15 @@ def count_objects(picture: Picture) -> int:
     return int(np.count_nonzero(~picture.ignore))
 
 
-def _judge_boxes(pictures: Sequence[Picture], found: Sequence[Found]) -> Verdicts:
+def _judge_boxes(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
     pairs = zip(pictures, found, strict=True)
-    return Verdicts([match_by_overlap(*detections, picture) for picture, detections in pairs])
+    return Verdicts([match_by_overlap(detections, picture) for picture, detections in pairs])
 
 
-def _judge_landmarks(pictures: Sequence[Picture], found: Sequence[Found]) -> Verdicts:
+def _judge_landmarks(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
     """The rule of Lienhart, Kuranov and Pisarevsky (2002). It holds at any rotation."""
     matches = []
-    for picture, (boxes, scores) in zip(pictures, found, strict=True):
+    for picture, (boxes, scores, _) in zip(pictures, found, strict=True):
         marks = np.zeros((0, 4, 2)) if picture.landmarks is None else picture.landmarks
         left, right, _, mouth = marks.transpose(1, 0, 2)
         eyes = (left + right) / 2
@@ -108,12 +101,12 @@ def _judge_landmarks(pictures: Sequence[Picture], found: Sequence[Found]) -> Ver
     return Verdicts(matches)
 
 
-def _judge_ellipses(pictures: Sequence[Picture], found: Sequence[Found]) -> Verdicts:
+def _judge_ellipses(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
     """FDDB's rule, after one change of framing for all boxes (Mathias et al. 2014)."""
     faces = [np.zeros((0, 5)) if each.ellipses is None else each.ellipses for each in pictures]
     framing = fit_framing(zip((each.boxes for each in found), faces, strict=True))
     matches, gains = [], []
-    for picture, ellipses, (boxes, scores) in zip(pictures, faces, found, strict=True):
+    for picture, ellipses, (boxes, scores, _) in zip(pictures, faces, found, strict=True):
         overlaps = ellipse_overlaps(framing.apply(boxes), ellipses)
         allowed = overlaps > MIN_OVERLAP
         matches.append(claim_objects(overlaps, allowed, scores, picture.ignore, picture.crowd))

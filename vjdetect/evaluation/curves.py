@@ -1,6 +1,6 @@
 """Hits and false positives as the threshold falls, and the figures read from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,20 @@ class Curve(NamedTuple):
         places = np.searchsorted(self.recall, RECALL_LEVELS)
         return float(envelope[places[places < len(envelope)]].sum() / len(RECALL_LEVELS))
 
+    def best_balance(self) -> int | None:
+        """The point of best F1, the harmonic mean of precision and recall; None with no hit."""
+        if not self.hits.any():
+            return None
+        return int(np.argmax(self.hits / (self.hits + self.false_positives + self.objects)))
+
+    def plain_threshold(self, point: int) -> float:
+        """A threshold of few digits that reports exactly the detections up to a point."""
+        score = float(self.thresholds[point])
+        below = self.thresholds[point + 1 :].max(initial=-np.inf)
+        middle = (score + below) / 2 if np.isfinite(below) else score - abs(score) / 100
+        short = (round(float(middle), digits) for digits in range(2, 16))
+        return next((value for value in short if below < value <= score), score)
+
     def rates(self, budgets: ArrayLike) -> NDArray[np.float64]:
         """The best recall with no more false positives than each budget."""
         places = np.searchsorted(self.false_positives, budgets, side="right")
@@ -62,32 +76,40 @@ def average_precision(scores: ArrayLike, outcomes: ArrayLike, objects: int) -> f
     return trace_curve(scores, outcomes, objects).average_precision()
 
 
-def resampled_curves(
+def draw_pictures(
+    pictures: int, resamples: int, rng: np.random.Generator
+) -> Iterator[NDArray[np.float64]]:
+    """Efron's bootstrap: how many copies of each picture a set drawn with replacement holds.
+
+    Whole pictures are drawn because the objects in one picture fail together.
+    """
+    for _ in range(resamples):
+        drawn = rng.integers(pictures, size=pictures)
+        yield np.bincount(drawn, minlength=pictures).astype(np.float64)
+
+
+def resampler(
     scores: NDArray[np.float64],
     outcomes: NDArray[np.int8],
     pictures: NDArray[np.intp],
     objects: NDArray[np.intp],
-    resamples: int,
-    rng: np.random.Generator,
-) -> Iterator[Curve]:
-    """Bootstrap: the curves of sets of pictures drawn with replacement.
+) -> Callable[[NDArray[np.float64]], Curve]:
+    """A function from the copies of each picture to the curve of that set.
 
     pictures: (detections,) the picture that each is in. objects: (pictures,) counts.
-    Whole pictures are drawn because the faces in one picture fail together. A set without
-    objects has no recall and is passed over. A curve has only the points where a hit enters,
-    which are all that its figures depend on.
+    A curve has only the points where a hit enters, which are all that its figures depend on.
     """
     ranked = np.unique(-scores[outcomes == HIT])
     # A detection counts from the first point whose threshold is no higher than its score.
     points = np.searchsorted(ranked, -scores)
     hit, false = outcomes == HIT, (outcomes == FALSE) & (points < len(ranked))
     kinds = [(points[kind], pictures[kind]) for kind in (hit, false)]
-    for _ in range(resamples):
-        drawn = rng.integers(len(objects), size=len(objects))
-        copies = np.bincount(drawn, minlength=len(objects)).astype(np.float64)
+
+    def curve(copies: NDArray[np.float64]) -> Curve:
         hits, false_positives = (
             np.bincount(point, copies[picture], len(ranked)).cumsum(dtype=np.float64)
             for point, picture in kinds
         )
-        if total := int(objects[drawn].sum()):
-            yield Curve(-ranked, hits, false_positives, total)
+        return Curve(-ranked, hits, false_positives, int((objects * copies).sum()))
+
+    return curve

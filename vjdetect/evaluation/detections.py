@@ -12,22 +12,23 @@ import numpy as np
 from ..errors import InputError
 from ..formats.annotations import Picture
 from ..formats.annotations import table as box_table
+from ..formats.annotations.checking import MAX_COORDINATE
 from ..formats.annotations.locating import Locator
 from ..formats.images import is_image_name
 from ..formats.tables import Table, read_table, refuse
-from .benchmarks import Found
+from .matching import ScoredBoxes
 
 SCORE_COLUMNS = ("score", "confidence", "conf", "probability", "prob")
-MAX_COORDINATE = 1e7
 
 
 def read_detections(
-    path: Path, pictures: Sequence[Picture], unusable: int = 0
-) -> tuple[list[Found], list[str]]:
+    path: Path, pictures: Sequence[Picture], unusable: int = 0, classes: Sequence[str] = ()
+) -> tuple[list[ScoredBoxes], list[str]]:
     """The detections in each picture, and notes for the reader of the figures.
 
     A row with no box says that a picture has no detections, as does the lack of a row.
     unusable: how many pictures of the data set may be missing, and so be named in vain.
+    classes: the names in the labels, by which the column of classes is told among several.
     """
     table = read_table(path, _is_header, "image,x,y,width,height,score")
     names = table.texts(box_table.image_column(table))
@@ -37,11 +38,16 @@ def read_detections(
         {name: first_rows[name] for name in names}, pictures, path.parent, unusable
     )
     owners = np.array([places[name] for name in names], np.intp)[has_box]
+    column = box_table.class_column(table, classes)
+    labels = np.array(table.texts(column) if column else [""] * len(names), np.str_)[has_box]
     values = values[has_box]
     # The box breaks ties, so that the order of the rows changes nothing.
-    order = np.lexsort((*values.T[:4], -values[:, 4], owners))
+    order = np.lexsort((labels, *values.T[:4], -values[:, 4], owners))
     starts = np.searchsorted(owners[order], np.arange(len(pictures)))
-    found = [Found(rows[:, :4], rows[:, 4]) for rows in np.split(values[order], starts)[1:]]
+    found = [
+        ScoredBoxes(values[rows, :4], values[rows, 4], labels[rows])
+        for rows in np.split(order, starts)[1:]
+    ]
 
     notes = []
     if others := [name for name, place in places.items() if place < 0]:

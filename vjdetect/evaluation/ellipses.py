@@ -83,29 +83,17 @@ def continuous_gains(overlaps: NDArray[np.float64]) -> NDArray[np.float64]:
     """What each detection, taken in order, adds to FDDB's continuous score.
 
     That score is the greatest sum of overlaps over one-to-one pairings, however small the
-    overlaps. A newcomer may take a face whose holder moves on to another, and so on: the best
-    such chain is one step of the Hungarian method, found here by Bellman and Ford's relaxation.
+    overlaps. A detection that the best pairing leaves out is never needed again, so each step
+    solves an assignment problem of at most one more detection than there are faces.
     """
-    detections, faces = overlaps.shape
-    gains = np.zeros(detections)
-    holder = np.full(faces, -1)
-    held = np.zeros(faces)
+    from scipy.optimize import linear_sum_assignment  # It is slow to import.
+
+    gains = np.zeros(len(overlaps))
+    paired, total = np.zeros(0, np.intp), 0.0
     for newcomer in np.flatnonzero((overlaps > 1e-9).any(axis=1)):
-        gain = overlaps[newcomer] - held  # of the best chain that ends on each face
-        before = np.full(faces, -1)  # the face before it in that chain
-        taken = np.flatnonzero(holder >= 0)
-        for _ in taken:
-            moves = gain[taken, None] + overlaps[holder[taken]] - held
-            better = moves.max(axis=0) > gain + 1e-9
-            if not better.any():
-                break
-            gain[better] = moves.max(axis=0)[better]
-            before[better] = taken[moves.argmax(axis=0)[better]]
-        face = gain.argmax()
-        if gain[face] > 0:
-            gains[newcomer] = gain[face]
-            while face >= 0:
-                holder[face] = newcomer if before[face] < 0 else holder[before[face]]
-                held[face] = overlaps[holder[face], face]
-                face = before[face]
+        candidates = np.append(paired, newcomer)
+        rows, faces = linear_sum_assignment(overlaps[candidates], maximize=True)
+        paired = candidates[rows]
+        best = overlaps[paired, faces].sum()
+        gains[newcomer], total = max(best - total, 0), best
     return gains

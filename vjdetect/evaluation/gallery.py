@@ -27,6 +27,7 @@ class Mistake(NamedTuple):
     box: NDArray[np.float64]
     score: float
     is_false: bool
+    label: str = ""
 
 
 def thumbnails(mistakes: Sequence[Mistake], threads: int) -> list[bytes | None]:

@@ -1,5 +1,6 @@
 """Pairing one picture's detections with its labelled objects."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,18 @@ from ..formats.annotations import Picture
 
 HIT, FALSE, IGNORED = 1, 0, -1
 MIN_OVERLAP = 0.5
+# How many pairs of a detection and an object are looked at in one step. It bounds the memory.
+_BLOCK = 1 << 18
+# The detections, the objects and the fit of the pairs that may match.
+Pairs = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]
+
+
+class ScoredBoxes(NamedTuple):
+    """One picture's detections, best score first: boxes (n, 4), scores (n,) and classes (n,)."""
+
+    boxes: NDArray[np.float64]
+    scores: NDArray[np.float64]
+    labels: NDArray[np.str_] | None = None
 
 
 class Matches(NamedTuple):
@@ -22,7 +35,12 @@ def box_overlaps(
     boxes: NDArray[np.float64], objects: NDArray[np.float64], crowd: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
     """(boxes, objects) intersection over union; for a crowd, the share of the box inside it."""
-    first, second = boxes[:, None], objects[None]
+    return _overlaps(boxes[:, None], objects[None], crowd)
+
+
+def _overlaps(
+    first: NDArray[np.float64], second: NDArray[np.float64], crowd: NDArray[np.bool_]
+) -> NDArray[np.float64]:
     ends = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
     sides = np.maximum(ends - np.maximum(first[..., :2], second[..., :2]), 0)
     shared = sides[..., 0] * sides[..., 1]
@@ -38,36 +56,70 @@ def claim_objects(
     ignore: NDArray[np.bool_],
     crowd: NDArray[np.bool_],
 ) -> Matches:
+    """`claim_pairs` for whole (detections, objects) tables of the fit and of what may match."""
+
+    def pairs(block: NDArray[np.intp]) -> Pairs:
+        rows, columns = allowed[block].nonzero()
+        return block[rows], columns, fit[block[rows], columns]
+
+    return claim_pairs(pairs, scores, ignore, crowd)
+
+
+def claim_pairs(
+    pairs: Callable[[NDArray[np.intp]], Pairs],
+    scores: NDArray[np.float64],
+    ignore: NDArray[np.bool_],
+    crowd: NDArray[np.bool_],
+) -> Matches:
     """Let each detection, best score first, claim the free object that it fits best.
 
-    fit, allowed: (detections, objects), how good each pair is and whether it may match.
+    pairs: gives the possible matches of some of the detections.
     An ignored object is claimed only when no other is to be had. A crowd, which is also
     ignored, stays free for further detections.
     """
     outcomes = np.full(len(scores), FALSE, np.int8)
     objects = np.full(len(scores), -1, np.intp)
-    rows, columns = allowed.nonzero()
-    order = np.lexsort((-fit[rows, columns], ignore[columns], rows, -scores[rows]))
-    taken = set()
-    for detection, wanted in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if objects[detection] < 0 and wanted not in taken:
-            outcomes[detection] = IGNORED if ignore[wanted] else HIT
-            objects[detection] = wanted
-            if not crowd[wanted]:
-                taken.add(wanted)
+    taken = np.zeros(len(ignore), bool)
+    ranked = np.argsort(-scores, kind="stable")
+    step = max(_BLOCK // max(len(ignore), 1), 1)
+    for start in range(0, len(ranked), step):
+        rows, columns, fit = pairs(ranked[start : start + step])
+        order = np.lexsort((-fit, ignore[columns], rows, -scores[rows]))
+        order = order[~taken[columns[order]]]
+        for detection, wanted in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+            if objects[detection] < 0 and not taken[wanted]:
+                outcomes[detection] = IGNORED if ignore[wanted] else HIT
+                objects[detection] = wanted
+                taken[wanted] = not crowd[wanted]
     return Matches(outcomes, objects)
 
 
-def match_by_overlap(
-    boxes: NDArray[np.float64], scores: NDArray[np.float64], picture: Picture
-) -> Matches:
-    """COCO's rule: a hit overlaps its object by at least a half."""
-    overlaps = box_overlaps(boxes, picture.boxes, picture.crowd)
-    return claim_objects(overlaps, overlaps >= MIN_OVERLAP, scores, picture.ignore, picture.crowd)
+def match_by_overlap(found: ScoredBoxes, picture: Picture, *, same_class: bool = True) -> Matches:
+    """COCO's rule: a hit overlaps its object by at least a half.
+
+    Detections that have classes claim only objects of the same class, or without `same_class`,
+    only objects of another.
+    """
+    left, top = picture.boxes[:, :2].T
+    right, bottom = (picture.boxes[:, :2] + picture.boxes[:, 2:]).T
+
+    def pairs(block: NDArray[np.intp]) -> Pairs:
+        x, y, width, height = found.boxes[block].T[..., None]
+        touching = (x < right) & (x + width > left) & (y < bottom) & (y + height > top)
+        rows, columns = touching.nonzero()
+        rows = block[rows]
+        overlaps = _overlaps(found.boxes[rows], picture.boxes[columns], picture.crowd[columns])
+        allowed = overlaps >= MIN_OVERLAP
+        if found.labels is not None:
+            names = picture.labels[columns]
+            allowed &= ((names == found.labels[rows]) | (names == "")) == same_class
+        return rows[allowed], columns[allowed], overlaps[allowed]
+
+    return claim_pairs(pairs, found.scores, picture.ignore, picture.crowd)
 
 
 def match_boxes(
     boxes: NDArray[np.float64], scores: NDArray[np.float64], picture: Picture
 ) -> NDArray[np.int8]:
     """HIT, FALSE or IGNORED for each detection, in the order given, by COCO's rule."""
-    return match_by_overlap(boxes, scores, picture).outcomes
+    return match_by_overlap(ScoredBoxes(boxes, scores), picture).outcomes

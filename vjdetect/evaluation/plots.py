@@ -14,7 +14,7 @@ from .summary import short_names, size_label
 
 
 def plot_roc(results: Sequence[Result]) -> Figure:
-    """Detection rate by false positives, with each model's own threshold as a dot."""
+    """Detection rate by false positives, with each operating point as a dot."""
     first = results[0]
     scale = first.false_positive_scale
     scaled = ", scaled to ten folds" if scale != 1 else ""
@@ -57,7 +57,7 @@ def plot_precision(results: Sequence[Result]) -> Figure:
 
 
 def plot_sizes(results: Sequence[Result]) -> Figure:
-    figure, axes = _new_plot("Recall by size, at own threshold", "shorter side, px", "recall")
+    figure, axes = _new_plot("Recall by size, at the threshold", "shorter side, px", "recall")
     labels = [f"{size_label(size)}\n({size.objects:,})" for size in results[0].recall_by_size]
     for result in results:
         axes.plot(labels, [size.recall for size in result.recall_by_size], "o-")

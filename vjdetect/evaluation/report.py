@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from itertools import islice
@@ -10,7 +11,8 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from ..formats.files import whole_file
+from ..errors import InputError
+from ..formats.files import require_replaceable, whole_file
 from ..formats.tables import as_text
 from . import gallery
 from .gallery import Mistake
@@ -20,9 +22,31 @@ from .results import Result
 from .summary import describe, tabulate
 
 WORST = 24
-FILES = ("report.html", "roc.png", "roc.csv", "mistakes.csv")
+# The files of a report, and how each has started in every release. A picture that Matplotlib drew
+# at this size could be anyone's, so it counts only beside another of them.
+FILES = {
+    "report.html": rb'(?s)<!doctype html>.*<link rel="icon" href="data:,">\s*<title>Evaluation on ',
+    "roc.png": rb"(?s)\x89PNG.{8}IHDR\0\0\x03\x48\0\0\x02\x76.{1,99}Matplotlib",
+    "roc.csv": rb"model,threshold,false_positives,detection_rate,precision(,scaled_\S*)?\r?\n",
+    "mistakes.csv": rb"image,x,y,width,height,score,mistake,model(,label)?\r?\n",
+}
 # A file's name need not be valid UTF-8.
 ENCODING_ERRORS = "backslashreplace"
+
+
+def prepare_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """Make the report's folder, and refuse it if anything but a report would be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; give the report a folder")
+    present = [folder / name for name in FILES if (folder / name).exists()]
+    for file in present:
+        # An earlier report's mistakes.csv may have been edited into labels or detections.
+        if any(map(file.samefile, inputs)):
+            raise InputError(f"{file}: this is an input; give the report another folder")
+        alone = present == [folder / "roc.png"]
+        is_ours = re.compile(rb"(?!)" if alone else FILES[file.name]).match
+        require_replaceable(file, "part of a report of vjdetect", is_ours)
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 def write_report(folder: Path, title: str, results: Sequence[Result], threads: int) -> None:
@@ -51,8 +75,8 @@ def write_report(folder: Path, title: str, results: Sequence[Result], threads: i
 
 def _mistakes(result: Result, is_false: bool) -> Iterator[Mistake]:
     columns = result.false_positives if is_false else result.misses
-    for index, box, score in zip(*columns, strict=True):
-        yield Mistake(result.pictures[index], box, float(score), is_false)
+    for index, box, score, label in zip(*columns, strict=True):
+        yield Mistake(result.pictures[index], box, float(score), is_false, str(label))
 
 
 def _galleries(results: Sequence[Result], threads: int) -> list[dict[str, object]]:
@@ -76,6 +100,8 @@ def _galleries(results: Sequence[Result], threads: int) -> list[dict[str, object
 def _caption(mistake: Mistake, result: Result) -> str:
     """A mistake's size and score, and a hint at its cause."""
     size = f"{mistake.box[2:].min():.0f} px"
+    if len(result.classes) > 1:
+        size = f"{mistake.label}, {size}"
     if not np.isfinite(mistake.score):
         return f"{size}, never found"
     caption = f"{size}, score {mistake.score:.3g}"
@@ -108,13 +134,15 @@ def _curve_rows(results: Sequence[Result]) -> Iterator[Sequence[object]]:
 
 
 def _mistake_rows(results: Sequence[Result]) -> Iterator[Sequence[object]]:
-    yield ["image", "x", "y", "width", "height", "score", "mistake", "model"]
+    named = any(len(result.classes) > 1 for result in results)
+    yield ["image", "x", "y", "width", "height", "score", "mistake", "model"] + ["label"] * named
     for result in results:
         name = as_text(result.model)
         for is_false, kind in ((True, "false positive"), (False, "miss")):
-            for picture, box, score, _ in _mistakes(result, is_false):
+            for picture, box, score, _, label in _mistakes(result, is_false):
                 shown = score if np.isfinite(score) else ""
-                yield [as_text(str(picture.path)), *box.round(2).tolist(), shown, kind, name]
+                row = [as_text(str(picture.path)), *box.round(2).tolist(), shown, kind, name]
+                yield row + [as_text(label)] * named
 
 
 def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .results import Interval, Result, SizeRecall
+from .results import Interval, OperatingPoint, Result, SizeRecall
+
+_CONFUSIONS = 20
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
+    """A table that is ready to show."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -38,7 +42,7 @@ def describe(results: Sequence[Result]) -> list[str]:
     return lines + list(dict.fromkeys(note for result in results for note in result.notes))
 
 
-def tabulate(results: Sequence[Result]) -> list[Table]:
+def tabulate(results: Sequence[Result]) -> list[TextTable]:
     """The figures, with a column for each detector. The results are of one data set."""
     tables = [_overview(results), _rates(results)]
     if results[0].continuous_rates:
@@ -47,8 +51,15 @@ def tabulate(results: Sequence[Result]) -> list[Table]:
             for budget in results[0].rates
         ]
         header = ["false positives", *short_names(results)]
-        tables.append(Table("Continuous score by false positives", header, rows))
-    return [*tables, _sizes(results)]
+        tables.append(TextTable("Continuous score by false positives", header, rows))
+    if results[0].objects:
+        tables.append(_sizes(results))
+    for name, result in zip(short_names(results), results, strict=True):
+        if len(result.classes) > 1:
+            tables.append(_classes(name, result))
+        if result.confusions:
+            tables.append(_confusions(name, result))
+    return tables
 
 
 def size_label(size: SizeRecall) -> str:
@@ -59,27 +70,66 @@ def _with_interval(value: float, interval: Interval) -> str:
     return f"{value:.3f} ({interval[0]:.3f}-{interval[1]:.3f})"
 
 
-def _overview(results: Sequence[Result]) -> Table:
+def _overview(results: Sequence[Result]) -> TextTable:
+    mean = "mean " if len(results[0].classes) > 1 else ""
+
     def column(result: Result) -> dict[str, str]:
         point, everything = result.operating_point, result.at_any_score
         return {
-            "average precision (95% interval)": _with_interval(
+            f"{mean}average precision (95% interval)": _with_interval(
                 result.average_precision, result.average_precision_interval
             ),
-            "own threshold": "none" if point.threshold is None else f"{point.threshold:.3f}",
+            "threshold": "none" if point.threshold is None else f"{point.threshold:g}",
             "recall there": f"{point.recall:.3f}",
             "precision there": f"{point.precision:.3f}",
             "false positives there": f"{point.false_positives:,}",
+            "suggested threshold (recall, precision)": _suggestion(result.suggested_point),
             "recall at any score": f"{everything.recall:.3f}",
             "false positives at any score": f"{everything.false_positives:,}",
         }
 
     columns = [column(result) for result in results]
     rows = [[name, *(each[name] for each in columns)] for name in columns[0]]
-    return Table("Overview", ["", *short_names(results)], rows)
+    return TextTable("Overview", ["", *short_names(results)], rows)
 
 
-def _rates(results: Sequence[Result]) -> Table:
+def _suggestion(point: OperatingPoint | None) -> str:
+    return (
+        "none"
+        if point is None
+        else f"{point.threshold} ({point.recall:.3f}, {point.precision:.3f})"
+    )
+
+
+def _classes(model: str, result: Result) -> TextTable:
+    header = ["class", "objects", "average precision", "recall", "precision", "false positives"]
+    rows = [
+        [
+            each.name,
+            f"{each.objects:,}",
+            "none" if each.average_precision is None else f"{each.average_precision:.3f}",
+            f"{each.operating_point.recall:.3f}",
+            f"{each.operating_point.precision:.3f}",
+            f"{each.operating_point.false_positives:,}",
+            _suggestion(each.suggested_point),
+        ]
+        for each in result.classes
+    ]
+    return TextTable(
+        f"Classes of {model}", [*header, "suggested threshold (recall, precision)"], rows
+    )
+
+
+def _confusions(model: str, result: Result) -> TextTable:
+    shown = result.confusions[:_CONFUSIONS]
+    rows = [[each.labelled, each.detected, f"{each.count:,}"] for each in shown]
+    part = f", the commonest {len(shown)}" if len(shown) < len(result.confusions) else ""
+    return TextTable(
+        f"Classes that {model} confuses{part}", ["labelled", "detected", "objects"], rows
+    )
+
+
+def _rates(results: Sequence[Result]) -> TextTable:
     published = results[0].published
     rows = [
         [
@@ -90,10 +140,10 @@ def _rates(results: Sequence[Result]) -> Table:
         for budget in results[0].rates
     ]
     header = ["false positives", *short_names(results), *published]
-    return Table("Detection rate by false positives (95% interval)", header, rows)
+    return TextTable("Detection rate by false positives (95% interval)", header, rows)
 
 
-def _sizes(results: Sequence[Result]) -> Table:
+def _sizes(results: Sequence[Result]) -> TextTable:
     rows = [
         [
             size_label(sizes[0]),
@@ -103,4 +153,4 @@ def _sizes(results: Sequence[Result]) -> Table:
         for sizes in zip(*(each.recall_by_size for each in results), strict=True)
     ]
     header = ["shorter side, px", "objects", *short_names(results)]
-    return Table("Recall by size, at own threshold / at any score", header, rows)
+    return TextTable("Recall by size, at the threshold / at any score", header, rows)

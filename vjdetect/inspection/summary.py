@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..cascade import Cascade
-from ..evaluation.summary import Table
+from ..evaluation.summary import TextTable
 from .depths import Depths
 from .stages import stage_features, stage_rates
 
@@ -26,7 +26,7 @@ def describe_model(cascade: Cascade) -> list[str]:
     ]
 
 
-def stage_table(cascade: Cascade, depths: Depths | None = None) -> Table:
+def stage_table(cascade: Cascade, depths: Depths | None = None) -> TextTable:
     """A row for each stage. Rates are of all stages up to it."""
     columns = {
         "stage": [str(stage + 1) for stage in range(len(cascade.stage_sizes))],
@@ -41,7 +41,7 @@ def stage_table(cascade: Cascade, depths: Depths | None = None) -> Table:
         columns["false alarm"] = [f"{rate:.2e}" for rate in rates[:, 1]]
     if depths:
         columns["left in the picture"] = [f"{count:,.0f}" for count in depths.reached[1:]]
-    return Table(title, list(columns), np.transpose(list(columns.values())).tolist())
+    return TextTable(title, list(columns), np.transpose(list(columns.values())).tolist())
 
 
 def describe_depths(depths: Depths) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from ...errors import InputError
+from ...errors import InputError, OptionError
 from .locating import fold
 
 Labels: TypeAlias = str | Sequence[str] | None
@@ -15,7 +15,7 @@ Labels: TypeAlias = str | Sequence[str] | None
 class ClassMap:
     """The classes that are kept, and the one that each name in the labels stands for.
 
-    targets: by folded name or number; None for a class of the set that is not kept.
+    targets: by folded name or number; None for a class that `--label` leaves out.
     """
 
     names: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ def as_specifications(label: Labels) -> list[str]:
     """The values of `--label` as a list, which is empty for every class."""
     labels = [] if label is None else list(label) if isinstance(label, list | tuple) else [label]
     if not all(isinstance(each, str) and each.strip() for each in labels):
-        raise InputError(f"label must be the name of a class, or a list of them, not {label!r}")
+        raise OptionError(f"label must be the name of a class, or a list of them, not {label!r}")
     return [str(each) for each in labels]
 
 
@@ -62,6 +62,9 @@ def choose_classes(
     """
     if specifications and not known:
         raise InputError(f"{source}: the labels name no classes; leave out --label")
+    if not specifications:
+        names = sorted({known[fold(name)] for name in used} or set(known.values()), key=fold)
+        return ClassMap(tuple(names), known)
     chosen: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for specification in specifications:
@@ -76,10 +79,11 @@ def choose_classes(
             old = known[fold(name)]
             new = spellings.setdefault(fold(target or old), target or old)
             if chosen.setdefault(old, new) != new:
-                raise InputError(f"--label puts {old!r} into both {chosen[old]!r} and {new!r}")
-    if not specifications:
-        names = sorted({known[fold(name)] for name in used} or set(known.values()), key=fold)
-        chosen = {name: name for name in names}
+                raise OptionError(f"--label puts {old!r} into both {chosen[old]!r} and {new!r}")
+    # Merging into a class that exists, as in "car,van=truck", keeps that class's own boxes.
+    for key, new in spellings.items():
+        if key in known and fold(known[key]) == key:
+            chosen.setdefault(known[key], new)
     targets = {key: chosen.get(name) for key, name in known.items()}
     # A detector that was trained with the same --label gives the new names.
     renamed = {key: name for key, name in spellings.items() if key not in targets}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ..images import to_grey
+from ..images import read_picture
 from .classes import ClassMap, list_names
 
 # Roboflow calls every augmented copy of name.jpg name_jpg.rf.HASH.jpg.
@@ -40,9 +40,9 @@ class Picture:
         copy = _ROBOFLOW_COPY.match(self.path.stem)
         return copy[1] or copy[2] if copy else os.path.abspath(self.path)
 
-    def of_class(self, name: str) -> "Picture":
-        """The picture with the boxes of one class, and those that belong to any."""
-        kept = np.flatnonzero((self.labels == name) | (self.labels == ""))
+    def of_class(self, *names: str) -> "Picture":
+        """The picture with the boxes of these classes, and those that belong to any."""
+        kept = np.flatnonzero(np.isin(self.labels, ["", *names]))
         return replace(
             self,
             boxes=self.boxes[kept],
@@ -56,7 +56,7 @@ class Picture:
 
     def read_grey(self) -> np.ndarray:
         """Decode the picture into upright (height, width) uint8 pixels."""
-        return to_grey(self.path)
+        return read_picture(self.path, grey=True)[0]
 
 
 @dataclass(frozen=True, eq=False)

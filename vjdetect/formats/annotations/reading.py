@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...errors import InputError
+from ...errors import InputError, OptionError
 from ..images import PathLike
 from . import json_formats, lists, table, xml_formats, yolo
 from .checking import Checker
@@ -95,7 +95,9 @@ def _read(
     if folder is not None and not folder.is_dir():
         raise InputError(f"{images}: no such folder of pictures")
     if not isinstance(split, str | None):
-        raise InputError(f"split must be a name, not {split!r}")
+        raise OptionError(f"split must be a name, not {split!r}")
+    if not isinstance(problems, list | None):
+        raise OptionError(f"problems must be a list, not {type(problems).__name__}")
     wanted = as_specifications(label)
     labels = find_splits(source, folder)
     splits, notes = select(labels, split)
@@ -131,7 +133,7 @@ def _read(
 def as_path(name: str, value: object) -> Path:
     """The path that an argument gives, or an InputError if it is of another type."""
     if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{name} must be a path, not {type(value).__name__}")
+        raise OptionError(f"{name} must be a path, not {type(value).__name__}")
     return Path(value)
 
 
