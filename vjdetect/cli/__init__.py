@@ -24,6 +24,8 @@ COMMANDS = {
     "evaluate": "Score models against labelled pictures.",
     "inspect": "Show a model's stages and features, and how it treats a picture.",
     "convert": "Convert a model between JSON and OpenCV's XML.",
+    "run": "Run a program that uses cv2.CascadeClassifier, unchanged.",
+    "cascades": "Get OpenCV's stock cascade files.",
     "traincascade": "Train with the flags of opencv_traincascade.",
     "createsamples": "Make samples with the flags of opencv_createsamples.",
 }
@@ -92,8 +94,10 @@ def _application(chosen: list[str]) -> typer.Typer:
 
 def main() -> None:
     """Run a command. Bad input exits with code 1, a wrong option with 2, and Ctrl-C with 130."""
+    words = [word for word in sys.argv[1:] if not word.startswith("-")]
     # The threads that BLAS starts on import spin for a while, and nothing here needs them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if words[:1] != ["run"]:  # That hands the environment on to the user's program.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing Numba makes many lasting objects; collecting among them is a third of a short run.
     gc.set_threshold(200_000)
     warnings.filterwarnings("ignore", module="PIL")  # On EXIF and size, which we check ourselves.
@@ -106,7 +110,6 @@ def main() -> None:
     notices.setLevel(logging.INFO)
     try:
         try:
-            words = [word for word in sys.argv[1:] if not word.startswith("-")]
             _application(words[:1])(prog_name="vjdetect")
         finally:
             gc.freeze()
