@@ -30,10 +30,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
-from timing import print_table
 
 from vjdetect import AdaBoost, HaarFeatures, InputError, load_model
 from vjdetect.boosting.options import VARIANTS
+from vjdetect.cli.options import print_table
 from vjdetect.detection.pyramid import pyramid_levels, window_boxes
 from vjdetect.detection.scanner import Scanner
 from vjdetect.evaluation.matching import box_overlaps
@@ -164,11 +164,11 @@ def main() -> None:
     except (InputError, OSError) as error:
         raise SystemExit(str(error)) from None
     faces, photos = patches.is_face.sum(), len(set(patches.photos))
-    print(f"{faces:,} faces and {len(patches.is_face) - faces:,} others, from {photos:,} photos\n")
+    title = f"{faces:,} faces and {len(patches.is_face) - faces:,} others, from {photos:,} photos"
     warnings.simplefilter("ignore", ConvergenceWarning)
     with threadpool_limits(1):
         header = ["classifier", "error, % ± deviation", "training, ms", "a patch, µs"]
-        print_table(header, rows(patches, options.features, options.rounds))
+        print_table(title, header, list(rows(patches, options.features, options.rounds)))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
-from timing import print_table
 
 from vjdetect import AdaBoost, InputError
 from vjdetect.boosting.options import VARIANTS
+from vjdetect.cli.options import print_table
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#666666"
 
@@ -118,8 +118,9 @@ def run(options: argparse.Namespace) -> None:
     ]
     rows = [*enumerate(errors), ("mean", np.mean(errors, axis=0))]
     print_table(
+        "Each digit against the rest",
         ["digit", "training error", "test error"],
-        ([name, *(f"{error:.2%}" for error in pair)] for name, pair in rows),
+        [[str(name), *(f"{error:.2%}" for error in pair)] for name, pair in rows],
     )
     digit, model = options.digit, models[options.digit]
     figures = {

@@ -4,6 +4,7 @@ from pathlib import Path
 import vjdetect
 
 PACKAGE = Path(vjdetect.__file__).parent
+ROOT = Path(__file__).resolve().parents[1]
 # A module may import from its own layer and from those after it.
 LAYERS = [
     "__main__", "freezing", "cli", "patching", "batch", "inspection", "training", "evaluation",
@@ -12,10 +13,10 @@ LAYERS = [
 ]  # fmt: skip
 
 
-def imports():
-    """(file, dotted name) for everything that the package imports."""
-    for path in PACKAGE.rglob("*.py"):
-        file = path.relative_to(PACKAGE)
+def imports(folder=PACKAGE):
+    """(file, dotted name) for everything that the code in a folder imports."""
+    for path in folder.rglob("*.py"):
+        file = path.relative_to(folder)
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from ((file, alias.name.split(".")) for alias in node.names)
@@ -46,5 +47,28 @@ def test_each_library_stays_in_its_home():
         (file, name)
         for file, name in imports()
         if name[0] in homes and file.parts[0] not in homes[name[0]]
+    ]
+    assert not strays
+
+
+def test_a_script_imports_from_no_other_folder_of_scripts():
+    """Only the tests have all these folders on their path, so nothing else would notice."""
+    folders = [ROOT / name for name in ("benchmarks", "examples", "scripts", "tests")]
+    homes = [(path.stem, folder) for folder in folders for path in folder.glob("*.py")]
+    assert len(dict(homes)) == len(homes), "two of these modules have one name"
+    strays = [
+        (file, name[0])
+        for folder in folders[:-1]
+        for file, name in imports(folder)
+        if dict(homes).get(name[0], folder) != folder
+    ]
+    assert not strays
+
+
+def test_tests_import_shared_code_by_its_bare_name():
+    strays = [
+        (file, name)
+        for file, name in imports(ROOT / "tests")
+        if name[0] in ("conftest", "tests") or name[0].startswith("test_")
     ]
     assert not strays
