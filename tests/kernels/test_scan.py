@@ -10,7 +10,7 @@ import pytest
 
 from vjdetect.cascade import Cascade, ScanSettings
 from vjdetect.detection import patches as patch_runner
-from vjdetect.detection import pyramid, scanner
+from vjdetect.detection import pyramid, scanner, tiles
 from vjdetect.detection.pyramid import Level, pyramid_levels
 from vjdetect.detection.scanner import Scanner
 
@@ -34,7 +34,7 @@ def test_scan_equals_the_plain_one(kind, seed):
     grey = plain.texture(rng, *rng.integers(40, 75, 2))
     levels = pyramid_levels(grey.shape, cascade)
     levels[1:] = [level._replace(step=1) for level in levels[1:]]
-    skip, deviation = seed % 3 == 0, [1.0, 10.0, 50.0][seed % 3]
+    skip, deviation = seed % 3 == 0 and kind != "haar16", [1.0, 10.0, 50.0][seed % 3]
     expected = plain.scan(cascade, grey, levels, deviation, skip)
     assert expected
     assert hits_of(cascade, grey, levels, deviation, skip) == expected
@@ -45,13 +45,14 @@ def test_scan_equals_the_plain_one(kind, seed):
 def test_seams_between_tiles_bands_and_threads_do_not_show(kind, shape, monkeypatch):
     monkeypatch.setattr(scanner, "SMALLEST_TASK", 100)
     monkeypatch.setattr(scanner, "LARGEST_TASK", 1000)
-    monkeypatch.setattr(scanner, "QUEUE_BYTES", 5000)
+    monkeypatch.setattr(tiles, "QUEUE_BYTES", 5000)
     rng = np.random.default_rng(1)
     cascade, grey = plain.random_cascade(rng, kind, (9, 8), [1, 4, 8]), plain.texture(rng, *shape)
     levels = [Level(1, *shape[::-1], step, shape[0], 1.0, 1.0) for step in (1, 2)]
-    expected = plain.scan(cascade, grey, levels, 1.0, skip=True)
+    skip = kind != "haar16"
+    expected = plain.scan(cascade, grey, levels, 1.0, skip)
     for threads in (1, 3):
-        assert hits_of(cascade, grey, levels, skip=True, threads=threads) == expected
+        assert hits_of(cascade, grey, levels, skip=skip, threads=threads) == expected
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -128,7 +129,8 @@ def test_no_model_or_shape_makes_a_kernel_leave_its_buffers(kind, monkeypatch):
 
         monkeypatch.setattr(module, name, call)
 
-    run_fenced(scanner, "scan_bands")
+    run_fenced(tiles, "scan_integer")
+    run_fenced(tiles, "scan_exact")
     run_fenced(pyramid, "resize_views")
     run_fenced(patch_runner.kernels, "score_patches")
     rng = np.random.default_rng(6)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cascade import Cascade, Kind
+from ..cascade import TRAITS, Cascade, Kind
 from ..features import Features
 from ..kernels import patches as kernels
+from ..kernels.memory import CACHE_LINE
+from ..kernels.pointers import packed_lanes
 from ..kernels.values import feature_values as fill_values
-from ..kernels.vectors import VECTOR_BYTES
 from ..threads import run_tasks
-from .program import arithmetic_of, compile_program, feature_nodes, new_lanes, packed_layout
+from .program import ARITHMETIC, compile_program, feature_nodes, new_lanes, packed_layout
 
 CHUNK = 8192
 
@@ -19,12 +20,12 @@ CHUNK = 8192
 def prepare_patches(kind: Kind, patches: NDArray[np.uint8]) -> kernels.Patches:
     """(n, height, width) patches with their normalising factors, and scores of zero."""
     count, height, width = patches.shape
-    types = arithmetic_of(kind)
+    types = ARITHMETIC[TRAITS[kind].bits]
     pixels = np.require(patches, np.uint8, ["C", "W"]).reshape(count, height * width)
-    if height * width < VECTOR_BYTES:
-        pixels = np.pad(pixels, ((0, 0), (0, VECTOR_BYTES - height * width)))
+    if height * width < CACHE_LINE:
+        pixels = np.pad(pixels, ((0, 0), (0, CACHE_LINE - height * width)))
     norms: NDArray[Any] = np.ones(count + 16, types.norm)
-    if kind != "lbp":
+    if TRAITS[kind].normalised:
         inner = np.zeros((height, width), np.uint8)
         inner[1:-1, 1:-1] = 1
         kernels.normalise_patches(pixels, inner.ravel(), norms)
@@ -44,7 +45,7 @@ def score_patches(
     """
     if patches.shape[1:] != cascade.window[::-1]:
         raise ValueError(f"patches of shape {patches.shape} do not fit window {cascade.window}")
-    program, units = compile_program(cascade, 0), arithmetic_of(cascade.kind).units
+    program, units = compile_program(cascade, 0), cascade.traits.score_units
     depths, scores = np.zeros(len(patches), np.int32), np.zeros(len(patches))
 
     def task(index: int) -> None:
@@ -71,7 +72,7 @@ def feature_values(
     prepared = prepare_patches(kind, patches)
     if not normalise:
         prepared.norms[:] = 1
-    lanes = arithmetic_of(kind).lanes
+    lanes = packed_lanes(TRAITS[kind].bits)
     values = np.empty((len(features), -(-count // lanes) * lanes), np.float32)
     block = new_lanes(kind, (width, height))
     fill_values(nodes, prepared, (width, height), features.read_channels, block, values)

@@ -1,24 +1,23 @@
 """A cascade translated into the tables that the kernels read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cascade import SCORE_UNITS, Cascade, Kind
-from ..features import GREY, LAST_CHANNEL, TILTED, Features
+from ..cascade import TRAITS, Cascade, Kind
+from ..features import GREY, LAST_CHANNEL, MAGNITUDE, TILTED, Features
 from ..kernels import trees
-from ..kernels.memory import aligned_zeros
+from ..kernels.memory import CACHE_LINE, aligned_zeros
 from ..kernels.patches import Lanes, Program
-from ..kernels.vectors import VECTOR_BYTES
+from ..kernels.pointers import packed_lanes
+from ..kernels.trees import Stages
 
 # The offset in a table of the entries at given columns, rows and channels.
 Layout = Callable[[Any, Any, Any], Any]
-# The opening ends once it has cost this share of a packing; about one lane in ten then lives.
-OPENING_SHARE = 0.25
-# About one window in a hundred gets this far.
-DEEP_NODES = 200
+# Stages run on the tile until they have cost this share of a packing.
+TILE_SHARE = 0.6
 
 
 class Arithmetic(NamedTuple):
@@ -27,39 +26,42 @@ class Arithmetic(NamedTuple):
     table: type
     norm: type
     score: type
-    units: int
-
-    @property
-    def lanes(self) -> int:
-        return VECTOR_BYTES // np.dtype(self.table).itemsize
 
 
-def arithmetic_of(kind: Kind) -> Arithmetic:
-    if kind == "haar16":
-        return Arithmetic(np.int16, np.int16, np.int16, SCORE_UNITS)
-    return Arithmetic(np.int32, np.float32, np.float64, 1)
+ARITHMETIC = {
+    16: Arithmetic(np.int16, np.int16, np.int16),
+    32: Arithmetic(np.int32, np.float32, np.float64),
+}
 
 
 def packed_layout(kind: Kind, window: tuple[int, int]) -> Layout:
     """The layout of `kernels/packing.py`."""
-    (width, height), lanes = window, arithmetic_of(kind).lanes
+    (width, height), lanes = window, packed_lanes(TRAITS[kind].bits)
     return lambda x, y, channel: ((channel * (height + 1) + y) * (width + 1) + x) * lanes
+
+
+def tile_layouts(stride: int, plane: int) -> tuple[Layout, Layout]:
+    """The layouts of `kernels/integral.py` for steps of 1 and 2, with channels `plane` apart."""
+    return (
+        lambda x, y, channel: channel * plane + y * stride + x,
+        lambda x, y, channel: channel * plane + y * stride + (x >> 1) + (x & 1) * (stride // 2),
+    )
 
 
 def new_lanes(kind: Kind, window: tuple[int, int]) -> Lanes:
     """Room for one vector of patches."""
-    types = arithmetic_of(kind)
+    types, lanes = ARITHMETIC[TRAITS[kind].bits], packed_lanes(TRAITS[kind].bits)
     return Lanes(
         aligned_zeros(packed_layout(kind, window)(0, 0, LAST_CHANNEL + 1), types.table),
-        aligned_zeros((window[0] * window[1] + VECTOR_BYTES) * types.lanes, np.uint8),
-        *(np.zeros(types.lanes, dtype) for dtype in (np.int64, types.norm, types.score, np.int32)),
+        aligned_zeros((window[0] * window[1] + CACHE_LINE) * lanes, np.uint8),
+        *(np.zeros(lanes, dtype) for dtype in (np.int64, types.norm, types.score, np.int32)),
     )
 
 
-def _words(kind: Kind, values: NDArray[Any]) -> NDArray[np.int32]:
+def lane_words(kind: Kind, values: NDArray[Any]) -> NDArray[np.int32]:
     """The bits of each value as one lane, or as two lanes of 16 bits."""
-    if kind == "haar16":
-        return (values.astype(np.int16).view(np.uint16) * np.uint32(0x10001)).view(np.int32)
+    if TRAITS[kind].integer:
+        return (values.astype(np.int32).astype(np.uint16) * np.uint32(0x10001)).view(np.int32)
     return values.astype(np.float32).view(np.int32)
 
 
@@ -67,7 +69,7 @@ def feature_nodes(kind: Kind, features: Features, layout: Layout) -> NDArray[np.
     """(n, NODE_WORDS) nodes that compute these features, and belong to no tree yet."""
     nodes = np.zeros((len(features), trees.NODE_WORDS), np.int32)
     x, y, width, height, channel = np.moveaxis(features.rectangles, 2, 0)
-    if kind == "lbp":
+    if TRAITS[kind].categorical:
         lines = np.arange(4)
         nodes[:, :4] = layout(x[:, :1] + lines * width[:, :1], 0, GREY)
         nodes[:, 4:8] = layout(0, y[:, :1] + lines * height[:, :1], GREY)
@@ -78,37 +80,63 @@ def feature_nodes(kind: Kind, features: Features, layout: Layout) -> NDArray[np.
         nodes[:, corner : trees.WEIGHTS : 4] = layout(
             x + across - slant * down, y + down + slant * across, channel
         )
-    nodes[:, trees.WEIGHTS : trees.THRESHOLD] = _words(kind, features.weights)
+    nodes[:, trees.WEIGHTS : trees.THRESHOLD] = lane_words(kind, features.weights)
     # Gradient channels are already normalised, pixel by pixel.
-    nodes[:, trees.FLOOR] = _words(kind, 32767 * (channel[:, 0] > TILTED))
-    nodes[:, trees.FLAGS] = trees.THIRD * (features.weights[:, 2] != 0)
+    nodes[:, trees.FLOOR] = lane_words(kind, 32767 * (channel[:, 0] >= MAGNITUDE))
+    nodes[:, trees.FLAGS] = trees.SECOND | trees.THIRD * (features.weights[:, 2] != 0)
     return nodes
 
 
-def tree_nodes(cascade: Cascade, layout: Layout, count: int) -> NDArray[np.int32]:
-    """(count, NODE_WORDS) the cascade's first nodes."""
-    kind = cascade.kind
-    nodes = feature_nodes(kind, cascade.features[:count], layout)
-    tree = np.repeat(np.arange(len(cascade.tree_sizes)), cascade.tree_sizes)[:count]
-    root, children = cascade.tree_starts[tree], cascade.children[:count]
-    place = np.arange(count) - root
+def merge_corners(nodes: NDArray[np.int32], weights: NDArray[np.float32]) -> None:
+    """Give 16-bit nodes six corners where the second rectangle is a half of the first.
+
+    The two corners that they share then count with the first's weight, and the opposite sign.
+    """
+    halves = (weights[:, 1] == -2 * weights[:, 0]) & (weights[:, 2] == 0)
+    # Corners 0 and 3 are added, and corners 1 and 2 are subtracted.
+    for added, subtracted in ((0, 1), (0, 2), (3, 1), (3, 2)):
+        shared = (nodes[:, added] == nodes[:, 4 + added]) & (
+            nodes[:, subtracted] == nodes[:, 4 + subtracted]
+        )
+        rows = np.flatnonzero(halves & shared)
+        order = [3 - added, 3 - subtracted, added, subtracted, 7 - added, 7 - subtracted]
+        nodes[rows, :6] = nodes[rows][:, order]
+        nodes[rows, trees.FLAGS] &= ~trees.SECOND
+        halves &= ~shared
+
+
+def link_trees(
+    kind: Kind, nodes: NDArray[np.int32], cascade: Cascade, leaves: NDArray[Any]
+) -> None:
+    """Join nodes into the cascade's trees, with these leaves in the arithmetic of `kind`."""
+    tree = np.repeat(np.arange(len(cascade.tree_sizes)), cascade.tree_sizes)
+    root, children = cascade.tree_starts[tree], cascade.children
+    place = np.arange(len(nodes)) - root
 
     def name(node: NDArray[Any]) -> NDArray[Any]:
         """Bits that no leaf has: below -MAX_LEAF_16, or a NaN."""
-        return _words(kind, node - 2**15) if kind == "haar16" else node + 0x7FC00000
+        return lane_words(kind, node - 2**15) if TRAITS[kind].integer else node + 0x7FC00000
 
-    leaves = _words(kind, cascade.leaves * arithmetic_of(kind).units)
-    leaf = leaves[(root + tree)[:, None] - np.minimum(children, 0)]
+    leaf = lane_words(kind, leaves)[(root + tree)[:, None] - np.minimum(children, 0)]
     nodes[:, trees.LEFT : trees.NAME] = np.where(children > 0, name(np.maximum(children, 0)), leaf)
     nodes[:, trees.NAME] = name(place)
-    flags = nodes[:, trees.FLAGS]
-    flags |= trees.ROOT * (place == 0) | trees.LAST * (place == cascade.tree_sizes[tree] - 1)
-    if kind == "lbp":
-        nodes[:, trees.SUBSET : trees.SUBSET + 8] = cascade.subsets[:count]
-    else:
-        nodes[:, trees.THRESHOLD] = _words(kind, cascade.thresholds[:count])
-        feature = nodes[:, : trees.THRESHOLD]
-        flags[1:] |= trees.REPEAT * ((feature[1:] == feature[:-1]).all(1) & (place[1:] > 0))
+    ends = trees.ROOT * (place == 0) | trees.LAST * (place == cascade.tree_sizes[tree] - 1)
+    nodes[:, trees.FLAGS] |= ends
+
+
+def _tree_nodes(cascade: Cascade, layout: Layout) -> NDArray[np.int32]:
+    """(nodes, NODE_WORDS) the cascade's nodes."""
+    kind, traits, features = cascade.kind, cascade.traits, cascade.features
+    nodes = feature_nodes(kind, features, layout)
+    link_trees(kind, nodes, cascade, cascade.leaves * traits.score_units)
+    if traits.categorical:
+        nodes[:, trees.SUBSET : trees.SUBSET + 8] = cascade.subsets
+        return nodes
+    nodes[:, trees.THRESHOLD] = lane_words(kind, cascade.thresholds)
+    feature, flags = nodes[:, : trees.THRESHOLD], nodes[:, trees.FLAGS]
+    flags[1:] |= trees.REPEAT * (
+        (feature[1:] == feature[:-1]).all(1) & (flags[1:] & trees.ROOT == 0)
+    )
     return nodes
 
 
@@ -123,47 +151,60 @@ def stage_channels(cascade: Cascade) -> NDArray[np.int32]:
     return np.maximum.reduceat(highest, stage_nodes(cascade)[:-1]) if len(highest) else highest
 
 
+def stage_loops(cascade: Cascade) -> NDArray[np.int64]:
+    """(stages,) the simplest of the kernels' loops that can run each stage."""
+    loops = np.where(np.diff(stage_nodes(cascade)) > cascade.stage_sizes, trees.TREES, trees.STUMPS)
+    loops[stage_channels(cascade) >= MAGNITUDE] = trees.CHANNELS
+    loops[:] = trees.PATTERNS if cascade.traits.categorical else loops
+    return loops.astype(np.int64)
+
+
+def compile_stages(cascade: Cascade, layouts: Sequence[Layout]) -> Stages:
+    """The cascade, for tables of each of these layouts."""
+    traits, limits = cascade.traits, cascade.stage_limits
+    starts, loops = stage_nodes(cascade), stage_loops(cascade)
+    nodes = np.stack([_tree_nodes(cascade, layout) for layout in layouts])
+    if traits.integer:
+        limits = np.ceil(limits * traits.score_units).clip(-(2**15), 2**15 - 1)
+        # Deep stages are too long for the processor to learn which nodes have six corners.
+        shallow = np.repeat(loops == trees.STUMPS, np.diff(starts))
+        for table in nodes:
+            merge_corners(table, np.where(shallow[:, None], cascade.features.weights, 1))
+    return Stages(
+        nodes, starts, loops, limits.astype(ARITHMETIC[traits.bits].score), cascade.running
+    )
+
+
 def _packing_cost(cascade: Cascade, channel: int) -> float:
     """What packing a vector of patches costs, in nodes evaluated on it."""
-    per_pixel = 3.0 if channel > TILTED else 0.7 if channel else 0.35
-    return cascade.window[0] * cascade.window[1] * per_pixel / (3 if cascade.kind == "lbp" else 1)
+    per_pixel = 3.0 if channel >= MAGNITUDE else 0.7 if channel else 0.35
+    return (
+        cascade.window[0] * cascade.window[1] * per_pixel / (3 if cascade.traits.categorical else 1)
+    )
 
 
-def opening_stages(cascade: Cascade) -> int:
-    """How many stages run on the tile before packing pays. This changes speed and nothing else."""
+def tile_stages(cascade: Cascade) -> int:
+    """How many 16-bit stages run on the tile before packing pays. It changes no result."""
     starts, channels = stage_nodes(cascade), stage_channels(cascade)
-    budget = OPENING_SHARE * _packing_cost(cascade, GREY)
+    budget = TILE_SHARE * _packing_cost(cascade, GREY)
     stages = 0
-    while stages < len(channels) and channels[stages] <= TILTED and starts[stages] < budget:
+    while stages < len(channels) and channels[stages] == GREY and starts[stages] < budget:
         stages += 1
     return stages
 
 
 def compile_program(cascade: Cascade, first_stage: int) -> Program:
-    """The cascade, with legs from `first_stage` on."""
+    """The cascade for packed patches, in segments from `first_stage` on."""
     starts, channels = stage_nodes(cascade).tolist(), stage_channels(cascade).tolist()
-    legs: list[list[int]] = []
+    segments: list[list[int]] = []
     for stage in range(first_stage, len(channels)):
-        if legs:
-            first, _, channel = legs[-1]
+        if segments:
+            first, _, channel = segments[-1]
             length = max(_packing_cost(cascade, channel), starts[first])
             if starts[stage] - starts[first] < length and channels[stage] <= channel:
-                legs[-1][1] += 1
+                segments[-1][1] += 1
                 continue
-        legs.append(
-            [stage, stage + 1, LAST_CHANNEL if channels[stage] > TILTED else channels[stage]]
-        )
-
-    types = arithmetic_of(cascade.kind)
-    limits = cascade.stage_limits
-    if cascade.kind == "haar16":
-        limits = np.ceil(limits * SCORE_UNITS).clip(-(2**15), 2**15 - 1)
-    return Program(
-        *cascade.window,
-        cascade.running,
-        tree_nodes(cascade, packed_layout(cascade.kind, cascade.window), starts[-1]),
-        np.array(starts, np.int64),
-        limits.astype(types.score),
-        np.array(legs, np.int64).reshape(-1, 3),
-        sum(starts[first] < DEEP_NODES and channel <= TILTED for first, _, channel in legs),
-    )
+        highest = LAST_CHANNEL if channels[stage] >= MAGNITUDE else channels[stage]
+        segments.append([stage, stage + 1, highest])
+    stages = compile_stages(cascade, [packed_layout(cascade.kind, cascade.window)])
+    return Program(*cascade.window, stages, np.array(segments, np.int64).reshape(-1, 3))

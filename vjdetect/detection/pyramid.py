@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..cascade import Cascade
 from ..errors import InputError
+from ..kernels.memory import CACHE_LINE
 from ..kernels.resize import VIEW, resize_buffers, resize_views
-from ..kernels.vectors import VECTOR_BYTES
 
 MAX_ENLARGEMENT = 4
 MAX_LEVEL_PIXELS = 400_000_000
@@ -102,17 +102,17 @@ class Octaves:
             width, height = (width + 1) // 2, (height + 1) // 2
             halvings.append((*self.sources[-1], 0, 0, width, height, 2.0, 2.0))
             self.sources.append((end, width, width, height))
-            end += width * height + VECTOR_BYTES
+            end += width * height + CACHE_LINE
         self._halvings = np.array(halvings, VIEW)
         self._places = np.array([source[:2] for source in self.sources[1:]], np.int64)
-        self._size = end + 2 * VECTOR_BYTES
+        self._size = end + 2 * CACHE_LINE
 
     def build(self, grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The buffer, filled from this picture."""
         pixels = np.empty(self._size, np.uint8)
         pixels[: grey.size].reshape(grey.shape)[:] = grey
         if len(self._halvings):
-            buffers = resize_buffers(grey.shape[1], grey.shape[1])
+            buffers = resize_buffers(grey.shape[0])
             resize_views(pixels, self._halvings, buffers, pixels, self._places)
         return pixels
 
@@ -133,8 +133,8 @@ class Octaves:
         views = np.array([self.view(level, 0, 0, *window) for level in levels], VIEW)[places[:, 0]]
         views["x"] += places[:, 1]
         views["y"] += places[:, 2]
-        patches = np.empty(len(views) * width * height + VECTOR_BYTES, np.uint8)
+        patches = np.empty(len(views) * width * height + CACHE_LINE, np.uint8)
         targets = np.full((len(views), 2), width, np.int64)
         targets[:, 0] *= np.arange(len(views)) * height
-        resize_views(pixels, views, resize_buffers(width, self.sources[0][2]), patches, targets)
-        return patches[:-VECTOR_BYTES].reshape(-1, height, width)
+        resize_views(pixels, views, resize_buffers(height), patches, targets)
+        return patches[:-CACHE_LINE].reshape(-1, height, width)

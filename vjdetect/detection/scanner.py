@@ -1,7 +1,6 @@
 """Runs a cascade over the levels of a pyramid: validates, allocates and shares out the work."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,28 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade
-from ..features import GREY
-from ..kernels.memory import aligned_zeros
-from ..kernels.patches import Patches, Program
-from ..kernels.resize import VIEW, resize_buffers
-from ..kernels.scan import KEY_BITS, TILE_HEIGHT, TILE_WIDTH, Opening, Tile, scan_bands
-from ..kernels.vectors import VECTOR_BYTES
+from ..kernels.scan import BAND, KEY_BITS
 from ..threads import run_tasks, thread_count
 from .patches import score_patches
-from .program import (
-    arithmetic_of,
-    compile_program,
-    new_lanes,
-    opening_stages,
-    stage_channels,
-    stage_nodes,
-    tree_nodes,
-)
 from .pyramid import Level, Octaves
+from .tiles import TILE_SIZES, ExactSearch, IntegerSearch, TileSearch
 
 # Windows in one call of the kernel: enough to be worth a thread, and few enough for Ctrl-C.
 SMALLEST_TASK, LARGEST_TASK = 15_000, 1_000_000
-QUEUE_BYTES = 1 << 21
 
 
 class Hits(NamedTuple):
@@ -51,8 +36,7 @@ class Plan(NamedTuple):
     shape: tuple[int, ...]
     levels: Sequence[Level]
     octaves: Octaves
-    views: NDArray[Any]
-    bands: NDArray[np.int64]
+    bands: NDArray[Any]
     calls: int
     windows: int
 
@@ -60,36 +44,9 @@ class Plan(NamedTuple):
 class _Workspace:
     """The buffers of one call of the kernel at a time."""
 
-    def __init__(self, cascade: Cascade, stride: int, plane: int) -> None:
-        types, (width, height) = arithmetic_of(cascade.kind), cascade.window
-        size = max(width * height, VECTOR_BYTES)
-        capacity = QUEUE_BYTES // size + TILE_WIDTH + 2 * VECTOR_BYTES
-        self.tile = Tile(
-            stride,
-            aligned_zeros(plane + stride, np.uint8),
-            aligned_zeros(2 * plane + stride, types.table),
-            aligned_zeros(6 * stride, np.int32),
-            aligned_zeros(4 * (stride + TILE_HEIGHT + height), types.table),
-            np.ones(stride, types.norm),
-            np.zeros(TILE_HEIGHT, np.int64),
-            np.zeros(capacity, np.int64),
-        )
-        self.queue = Patches(
-            np.empty((capacity, size), np.uint8),
-            *(np.zeros(capacity, dtype) for dtype in (types.norm, types.score, np.int32, np.int64)),
-        )
-        self.lanes = new_lanes(cascade.kind, cascade.window)
-        self.source_width = self.windows = -1
-
-    def fit(self, plan: Plan) -> None:
-        """Grow what depends on the picture."""
-        if plan.shape[1] > self.source_width:
-            self.source_width = plan.shape[1]
-            resizing = resize_buffers(self.tile.stride, self.source_width)
-            self.buffers = resizing, self.tile, self.queue, self.lanes
-        if plan.windows > self.windows:
-            self.windows = plan.windows
-            self.keys, self.scores = np.empty(self.windows, np.int64), np.empty(self.windows)
+    def __init__(self, search: TileSearch) -> None:
+        self.buffers = search.buffers()
+        self.keys, self.scores = np.empty(0, np.int64), np.empty(0)
 
 
 class Scanner:
@@ -97,50 +54,37 @@ class Scanner:
 
     def __init__(self, cascade: Cascade, threads: int | None = None) -> None:
         self.cascade, self.threads = cascade, thread_count(threads)
-        width, height = cascade.window
-        self._stride = -(-(TILE_WIDTH + width + 1) // VECTOR_BYTES) * VECTOR_BYTES
-        self._plane = (TILE_HEIGHT + height) * self._stride
-        self._units = arithmetic_of(cascade.kind).units
         self._idle: list[_Workspace] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scanner, (self.cascade, self.threads)
 
     @cached_property
-    def _compiled(self) -> tuple[Program, tuple[int, NDArray[np.int32], int]]:
-        cascade, stride, plane = self.cascade, self._stride, self._plane
-        stages = opening_stages(cascade)
-        layouts = (
-            lambda x, y, channel: channel * plane + y * stride + x,
-            lambda x, y, channel: channel * plane + y * stride + x // 2 + x % 2 * (stride // 2),
-        )
-        count = stage_nodes(cascade)[stages]
-        nodes = np.stack([tree_nodes(cascade, layout, count) for layout in layouts])
-        tilted = plane if (stage_channels(cascade)[:stages] != GREY).any() else 0
-        return compile_program(cascade, stages), (stages, nodes, tilted)
+    def _search(self) -> TileSearch:
+        return (IntegerSearch if self.cascade.traits.integer else ExactSearch)(self.cascade)
 
     def plan(self, shape: tuple[int, ...], levels: Sequence[Level]) -> Plan:
         """Cut the levels into bands. The small ones come last, so threads end together."""
         width, height = self.cascade.window
+        most_columns, most_rows = TILE_SIZES[self.cascade.traits.bits]
         octaves = Octaves(shape, levels)
-        views, bands = [], []
+        bands = []
         for index, level in enumerate(levels):
             rows, step = min(level.rows, level.height - height + 1), level.step
             if level.width < width or rows < 1:
                 continue
-            count = -(-rows // TILE_HEIGHT)
-            band_rows = -(-rows // (count * step)) * step
+            columns = _even_share(level.width - width + 1, most_columns, 32)
+            band_rows = _even_share(rows, most_rows, step)
             for y in range(0, rows, band_rows):
                 span = min(band_rows, rows - y)
-                views.append(octaves.view(level, 0, y, level.width, span + height - 1))
+                view = octaves.view(level, 0, y, level.width, span + height - 1)
                 key = ((index << KEY_BITS) + y) << KEY_BITS
-                bands.append((step, key, -(-level.width // step) * -(-span // step)))
-        sizes = [windows for _, _, windows in bands]
+                bands.append((view, step, columns, key, -(-level.width // step) * -(-span // step)))
+        sizes = [band[-1] for band in bands]
         total = sum(sizes)
         calls = total // LARGEST_TASK + min(self.threads, total // SMALLEST_TASK + 1)
-        tables = np.array(views, VIEW), np.array(bands, np.int64).reshape(-1, 3)
         windows = min(total, LARGEST_TASK + max(sizes, default=0))
-        return Plan(tuple(shape), levels, octaves, *tables, calls, windows)
+        return Plan(tuple(shape), levels, octaves, np.array(bands, BAND), calls, windows)
 
     def scan(
         self, grey: NDArray[np.uint8], plan: Plan, *, min_deviation: float, skip: bool = False
@@ -154,17 +98,21 @@ class Scanner:
         self, pixels: NDArray[np.uint8], plan: Plan, min_deviation: float, skip: bool = False
     ) -> Hits:
         """Like `scan`, on what `plan.octaves.build` returned."""
-        program, tables = self._compiled
-        deviation = -1.0 if self.cascade.kind == "lbp" else float(min_deviation)
-        opening = Opening(*tables, deviation, bool(skip))
-        share = plan.views, plan.bands, np.zeros(1, np.int64), LARGEST_TASK
+        search, units = self._search, self.cascade.traits.score_units
+        task = pixels, plan.bands, np.zeros(1, np.int64), LARGEST_TASK
 
         def call(_: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-            with self._workspace() as work:
-                work.fit(plan)
-                results = work.keys, work.scores
-                found = scan_bands(pixels, *share, program, opening, work.buffers, *results)
-                return work.keys[:found].copy(), work.scores[:found] / self._units
+            try:
+                work = self._idle.pop()
+            except IndexError:
+                work = _Workspace(search)
+            if plan.windows > len(work.keys):
+                work.keys, work.scores = np.empty(plan.windows, np.int64), np.empty(plan.windows)
+            buffers = *work.buffers, work.keys, work.scores
+            found = search.run(task, float(min_deviation), bool(skip), *buffers)
+            results = work.keys[:found].copy(), work.scores[:found] / units
+            self._idle.append(work)
+            return results
 
         parts = run_tasks(call, plan.calls, self.threads)
         keys, scores = (
@@ -180,14 +128,10 @@ class Scanner:
         """For (n, height, width) patches: the stages each passes, and its last sum."""
         return score_patches(self.cascade, patches, self.threads)
 
-    @contextmanager
-    def _workspace(self) -> Iterator[_Workspace]:
-        try:
-            work = self._idle.pop()
-        except IndexError:
-            work = _Workspace(self.cascade, self._stride, self._plane)
-        yield work
-        self._idle.append(work)
+
+def _even_share(total: int, most: int, multiple: int) -> int:
+    """The size of the fewest equal parts of at most `most`, rounded up to a multiple."""
+    return -(-total // (-(-total // most) * multiple)) * multiple
 
 
 _KEY_SHIFTS = np.array([[2 * KEY_BITS], [0], [KEY_BITS]])

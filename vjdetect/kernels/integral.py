@@ -11,7 +11,21 @@ import numpy as np
 
 from .jit import by_width, inline, routine
 from .shuffles import cumulative_sum, evens, odds, splat_last
-from .vectors import at, convert, lanes, load, load_as, minimum, splat, sqrt, store, where
+from .trees import rectangle
+from .vectors import (
+    as_type,
+    at,
+    convert,
+    lanes,
+    load,
+    load_as,
+    load_for,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 
 # In 16 bits, a feature is multiplied by 32767 * FLATTEST / deviation, so windows flatter than
 # this are not stretched further.
@@ -25,23 +39,31 @@ def place(column: int, step: int, stride: int) -> int:
 
 
 @inline
-def integrate_row(values: Any, width: int, step: int, stride: int, above: Any, row: Any) -> None:
-    """`row[x] = above[x] + sum(values[:x])` for x up to `width`."""
-    count, half = lanes(row), stride >> 1
-    carry = splat(0, row)
-    for x in range(0, (width >> (step - 1)) + 1, count):
-        if step == 1:
-            even = both = load_as(values, x, row)
-        else:
-            first, second = load_as(values, 2 * x, row), load_as(values, 2 * x + count, row)
-            even = evens(first, second)
-            both = even + odds(first, second)
-        running = cumulative_sum(both)
-        before = carry + running - both
+def _columns(pixels: Any, x: int, step: int, like: Any) -> tuple[Any, Any]:
+    """The even and the odd pixels from pair `x` on; or for a step of 1, all pixels and zeros."""
+    if step == 1:
+        return load_as(pixels, x, like), splat(0, like)
+    pairs = load_as(as_type(pixels, np.uint16), x, like)
+    return pairs & 255, pairs >> 8 & 255
+
+
+@inline
+def _sum_before(values: Any, carry: Any) -> tuple[Any, Any]:
+    """`carry` plus the sum of the lanes before each one, and the carry for the next vector."""
+    running = cumulative_sum(values)
+    return carry + running - values, carry + splat_last(running)
+
+
+@inline
+def _integrate_row(pixels: Any, width: int, step: int, stride: int, above: Any, row: Any) -> None:
+    """`row[x] = above[x] + sum(pixels[:x])` for x up to `width`."""
+    carry, half = splat(0, row), stride >> 1
+    for x in range(0, (width >> (step - 1)) + 1, lanes(row)):
+        even, odd = _columns(pixels, x, step, row)
+        before, carry = _sum_before(even + odd, carry)
         store(row, x, load(above, x) + before)
         if step == 2:
             store(row, half + x, load(above, half + x) + before + even)
-        carry += splat_last(running)
 
 
 @routine
@@ -49,19 +71,14 @@ def integrate(tile: Any, width: int, height: int, step: int, stride: int, table:
     """Rows 1 to `height` of the integral image; row 0 must hold zeros."""
     for y in range(height):
         above, row = at(table, y * stride), at(table, (y + 1) * stride)
-        integrate_row(at(tile, y * stride), width, step, stride, above, row)
+        _integrate_row(at(tile, y * stride), width, step, stride, above, row)
 
 
-def _no_tilt(
+@routine
+def integrate_tilted(
     table: Any, tile: Any, width: int, height: int, step: int, stride: int, scratch: Any
 ) -> None:
-    """16-bit models have no tilted features."""
-
-
-def _integrate_tilted(
-    table: Any, tile: Any, width: int, height: int, step: int, stride: int, scratch: Any
-) -> None:
-    """Lienhart's tilted integral, as row sums accumulated along the two diagonals.
+    """The tilted integral of Lienhart and Maydt (2002), as row sums added along both diagonals.
 
     A triangle cut off by the tile's edge is wrong by a constant along each diagonal, which the
     four corners of a rectangle cancel. `scratch` holds `4 * (stride + height)`.
@@ -72,7 +89,7 @@ def _integrate_tilted(
     for index in range(4 * (stride + height)):
         scratch[index] = 0
     for y in range(1, height + 1):
-        integrate_row(at(tile, (y - 1) * stride), width, 1, stride, table, sums)
+        _integrate_row(at(tile, (y - 1) * stride), width, np.int64(1), stride, table, sums)
         for x in range(0, width + 1, count):
             up = load(rising, x + y) + load(sums, x)
             down = load(falling, x + height - y) + load(sums, x - 1)
@@ -84,18 +101,6 @@ def _integrate_tilted(
                 first, second = load(row, 2 * x), load(row, 2 * x + count)
                 store(table, y * stride + x, evens(first, second))
                 store(table, y * stride + (stride >> 1) + x, odds(first, second))
-
-
-integrate_tilted = by_width(_no_tilt, _integrate_tilted)
-
-
-@inline
-def slide_columns(entering: Any, leaving: Any, width: int, sums: Any, squares: Any) -> None:
-    """Move the window's rows down by one, in each column's sum and sum of squares."""
-    for x in range(0, width, lanes(sums)):
-        new, old = load_as(entering, x, sums), load_as(leaving, x, sums)
-        store(sums, x, load(sums, x) + new - old)
-        store(squares, x, load(squares, x) + (new - old) * (new + old))
 
 
 def _normalise_16(norms: Any, total: Any, squares: Any, area: int, min_deviation: float) -> None:
@@ -113,6 +118,72 @@ def _normalise_32(norms: Any, total: Any, squares: Any, area: int, min_deviation
     store(norms, 0, where(varied, gain, 0))
 
 
-# Variance normalisation for 16 windows: from the sum and the sum of squares of `area` pixels, the
-# factor for their features, or 0 for a window that is too flat to look at.
+# Variance normalisation (Viola and Jones 2001): from the sum and the sum of squares of `area`
+# pixels, the factor for a window's features, or 0 for one that is too flat to look at.
 normalise = by_width(_normalise_16, _normalise_32)
+
+
+@inline
+def _slide_squares(
+    entering: Any, leaving: Any, count: int, width: int, step: int, stride: int, squares: Any
+) -> None:
+    """Add `count` rows to each column's sum of squares, and take as many away.
+
+    The row after `squares` receives their integral along the row.
+    """
+    carry, half, integral = splat(0, squares), stride >> 1, at(squares, stride)
+    for x in range(0, (width >> (step - 1)) + 1, lanes(squares)):
+        even = load(squares, x)
+        odd = load(squares, half + x) if step == 2 else splat(0, squares)
+        for row in range(count):
+            new_even, new_odd = _columns(at(entering, row * stride), x, step, squares)
+            old_even, old_odd = _columns(at(leaving, row * stride), x, step, squares)
+            even += (new_even - old_even) * (new_even + old_even)
+            odd += (new_odd - old_odd) * (new_odd + old_odd)
+        before, carry = _sum_before(even + odd, carry)
+        store(squares, x, even)
+        store(integral, x, before)
+        if step == 2:
+            store(squares, half + x, odd)
+            store(integral, half + x, before + even)
+
+
+@routine
+def normalise_tile(
+    tile: Any,
+    size: tuple[int, int],
+    window: tuple[int, int],
+    step: int,
+    stride: int,
+    min_deviation: float,
+    tables: Any,
+) -> None:
+    """Write each window's factor at its place. Like OpenCV, this leaves out its outermost pixels.
+
+    tile: pixels of this width and height, which follow a window's height of rows of zeros.
+    tables: the tile's integral image, two rows of int32 to work in, and the factors.
+    """
+    (span, rows), (width, height), (table, squares, norms) = size, window, tables
+    left, right = place(1, step, stride), place(width - 1, step, stride)
+    # A sum in 16 bits is taken in strips of rows that cannot overflow.
+    narrow = lanes(table) > lanes(squares)
+    strip, low_bits = (257 // (width - 2) * stride, 0xFFFF) if narrow else (height * stride, -1)
+    for x in range(0, stride, lanes(squares)):
+        store(squares, x, splat(0, squares))
+    for y in range(0, rows - height + 1, step):
+        count = min(step, height - 2) if y else height - 2
+        entering = at(tile, (y + height - 1 - count) * stride)
+        leaving = at(tile, (y + 1 - step if y else -height) * stride)
+        _slide_squares(entering, leaving, count, span, step, stride, squares)
+        for x in range(0, ((span - width) >> (step - 1)) + 1, lanes(table)):
+            square = load_for(squares, stride + right + x, table)
+            square -= load_for(squares, stride + left + x, table)
+            total, top, end = splat(0, square), (y + 1) * stride, (y + height - 1) * stride
+            while top < end:
+                bottom = min(top + strip, end)
+                part = rectangle(
+                    at(table, x), top + left, top + right, bottom + left, bottom + right
+                )
+                total, top = total + (convert(part, np.int32) & low_bits), bottom
+            area = (width - 2) * (height - 2)
+            normalise(at(norms, y * stride + x), total, square, area, min_deviation)

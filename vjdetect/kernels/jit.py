@@ -1,8 +1,14 @@
-"""Compile flags and the on-disk cache, decided once for every kernel."""
+"""Compile flags and the on-disk cache, decided once for every kernel.
+
+Numba has no public way to mend a damaged cache or to load one quickly. All that is private to it
+is in `_private_flags` and `_cache_class`, and kernels run without either if Numba changes.
+"""
 
 import hashlib
 import logging
+import pkgutil
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,22 +16,40 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import overload
 
-_FLAGS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+from .processor import VECTOR_BYTES
+
+
+def _private_flags(**flags: bool) -> dict[str, bool]:
+    """Those of these undocumented options that Numba knows. They only save time."""
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return {}
+    return {name: value for name, value in flags.items() if hasattr(CPUTargetOptions, name)}
+
+
+_KERNEL: Any = {"nogil": True, "error_model": "numpy", **_private_flags(no_cfunc_wrapper=True)}
+_ROUTINE: Any = {**_KERNEL, **_private_flags(_nrt=False, no_cpython_wrapper=True)}
+_INLINE: Any = {**_ROUTINE, "forceinline": True}
 
 
 @cache
-def _stamp(path: Path) -> str:
-    """A digest of a kernel file and of every file of ours that it imports."""
-    source = path.read_bytes()
+def _digest(module: str) -> str:
+    """A digest of a module's source and of every module of ours that it imports.
+
+    A frozen program has no sources. There Numba watches the executable instead.
+    """
+    package, _, name = module.rpartition(".")
+    source = b""
+    with suppress(OSError, ValueError):
+        source = pkgutil.get_data(package, f"{name}.py") or b""
     imported = [
-        _stamp(path.parents[len(dots) - 1] / f"{name.decode()}.py")
+        _digest(f"{module.rsplit('.', len(dots))[0]}.{name.decode()}")
         for dots, name in re.findall(rb"^from (\.+)(\w+) import", source, re.MULTILINE)
     ]
-    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()
+    return hashlib.sha256(source + "".join(imported).encode()).hexdigest()[:12]
 
 
 @cache
@@ -35,52 +59,60 @@ def _announce() -> None:
     )
 
 
-class _Cache(FunctionCache):
-    """Numba's cache, which by itself misses a change to a helper in another file."""
+@cache
+def _cache_class() -> Any:
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+    class Cache(FunctionCache):
+        """Numba's cache, where any failure costs a compilation and nothing else."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import all that its compiler needs, which takes longer than the rest.
-        rtsys.initialize(context)
-        compiled = None
-        with self._guard_against_spurious_io_errors():
-            compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce()
-        return compiled
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            compiled = None
+            try:
+                # Numba would first import its whole compiler, which takes longer than the rest.
+                rtsys.initialize(context)
+                compiled = self._load_overload(signature, context)
+            except Exception:  # An empty or cut-off file can raise nearly anything.
+                with suppress(Exception):
+                    self.flush()
+            if compiled is None:
+                _announce()
+            return compiled
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # A full disk costs the next process time, and nothing else.
-            super().save_overload(signature, compiled)
+        def save_overload(self, *arguments: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(*arguments)
+
+    return Cache
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile an entry point on first call. It releases the GIL and checks no bounds."""
-    dispatcher: Any = numba.njit(**_FLAGS)(function)
-    with suppress(RuntimeError):  # No folder is writable: compile in every process.
-        dispatcher._cache = _Cache(function)
+    """Compile an entry point on first call. It releases the GIL and checks no bounds.
+
+    The cache lies beside the sources, or else in the user's cache folder. If neither can be
+    written, every process compiles.
+    """
+    # Numba names cache files after the function, and by itself misses a change in another file.
+    function.__qualname__ += f"_{VECTOR_BYTES}_{_digest(function.__module__)}"
+    if getattr(sys, "frozen", False):
+        # The file's name picks the cache folder, and here it varies with the working directory.
+        place = Path(sys.executable, *function.__module__.split(".")).with_suffix(".py")
+        function.__code__ = function.__code__.replace(co_filename=str(place))
+    dispatcher: Any = numba.njit(**_KERNEL)(function)
+    with suppress(Exception):
+        dispatcher._cache = _cache_class()(function)
     return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a helper into its callers. It cannot allocate, and so counts no references."""
-    return numba.njit(**INLINE_FLAGS)(function)
+    return numba.njit(**_INLINE)(function)
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Like `inline`, for a helper that is large enough to stay a function of its own."""
-    return numba.njit(**{**INLINE_FLAGS, "forceinline": False})(function)
-
-
-INLINE_FLAGS: Any = {
-    **_FLAGS,
-    "_nrt": False,
-    "forceinline": True,
-    "no_cpython_wrapper": True,
-}
+    return numba.njit(**_ROUTINE)(function)
 
 
 def by_width(narrow: Callable[..., Any], wide: Callable[..., Any]) -> Any:
@@ -89,7 +121,7 @@ def by_width(narrow: Callable[..., Any], wide: Callable[..., Any]) -> Any:
     def helper(*arguments: Any) -> Any:
         raise NotImplementedError("this helper exists only inside kernels")
 
-    @overload(helper, jit_options=INLINE_FLAGS, strict=False)
+    @overload(helper, jit_options=_INLINE, strict=False)
     def choose(*arguments: Any) -> Callable[..., Any]:
         return narrow if arguments[0].dtype == numba.int16 else wide
 

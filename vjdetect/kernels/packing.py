@@ -11,9 +11,8 @@ import numpy as np
 from ..features import MAGNITUDE, TILTED
 from .integral import FLATTEST
 from .jit import by_width, inline, routine
-from .shuffles import transpose_bytes
+from .shuffles import PIECE, transpose_bytes
 from .vectors import (
-    VECTOR_BYTES,
     at,
     convert,
     lanes,
@@ -35,12 +34,14 @@ RADIUS, DAMPING, GAIN = 3, 0.2, 64
 def pack(patches: Any, starts: Any, width: int, height: int, pixels: Any, table: Any) -> None:
     """Transpose the patches at `starts` into `pixels`, and integrate them into the first plane.
 
-    A patch is at least VECTOR_BYTES long.
+    A patch is at least a CACHE_LINE long.
     """
     count, area = lanes(table), width * height
-    for chunk in range(0, area, VECTOR_BYTES):
-        first = max(min(chunk, area - VECTOR_BYTES), 0)
-        transpose_bytes(at(patches, first), starts, at(pixels, first * count), table)
+    for lane in range(0, count, PIECE):
+        for chunk in range(0, area, lanes(patches)):
+            first = max(min(chunk, area - lanes(patches)), 0)
+            target = at(pixels, first * count + lane)
+            transpose_bytes(at(patches, first), at(starts, lane), target, count, patches)
     row = (width + 1) * count
     for y in range(height):
         running = splat(0, table)
@@ -71,10 +72,11 @@ def _gradient(pixels: Any, x: int, y: int, width: int, height: int, like: Any) -
 
 
 def _integrate_gradients(table: Any, pixels: Any, width: int, height: int, norm: Any) -> None:
-    """Gradients, normalised by local contrast, as a magnitude and as eight directions.
+    """Channel features (Dollár et al. 2009): the gradient's magnitude, and eight directions.
 
-    A gradient is split between the nearest axis and the nearest diagonal, which takes only minima
-    and differences. The tilted plane, which these models lack, holds the raw magnitudes.
+    Gradients are normalised by local contrast. Each is split between the nearest axis and the
+    nearest diagonal, which takes only minima and differences. The tilted plane, which these models
+    lack, holds the raw magnitudes.
     """
     count = lanes(table)
     row = (width + 1) * count

@@ -7,34 +7,29 @@ from numpy.typing import NDArray
 
 from .integral import normalise
 from .jit import kernel, routine
+from .memory import CACHE_LINE
 from .packing import integrate_channels, pack
-from .trees import add_trees
-from .vectors import at, bits, lanes, load, load_as, prefetch, splat, store, where, zeros_for
+from .pointers import packed
+from .trees import NODE_WORDS, Stages, add_stage
+from .vectors import at, bits, lanes, load, load_for, prefetch, splat, store, where, zeros_for
 
 
 class Program(NamedTuple):
-    """A cascade as the kernels read it.
+    """A cascade for patches of this width and height.
 
-    nodes: (nodes, NODE_WORDS), with corners in the packed layout.
-    stage_starts: (stages + 1,) each stage's first node.
-    limits: (stages,) the least sum that passes.
-    legs: (legs, 3) first stage, end stage, and whether they read more than the grey plane.
-        Between legs the survivors are packed again, into full vectors.
-    deep_leg: the first leg that so few windows reach that a scan saves them up for it.
+    stages: with corners in the packed layout.
+    segments: (segments, 3) first stage, end stage, and the highest channel that they may read.
+        Between segments the survivors are packed again, into full vectors.
     """
 
     width: int
     height: int
-    running: bool
-    nodes: NDArray[np.int32]
-    stage_starts: NDArray[np.int64]
-    limits: NDArray[Any]
-    legs: NDArray[np.int64]
-    deep_leg: int
+    stages: Stages
+    segments: NDArray[np.int64]
 
 
 class Patches(NamedTuple):
-    """pixels: (n, at least VECTOR_BYTES). order: which of the n are alive, from the front."""
+    """pixels: (n, at least CACHE_LINE). order: which of the n are alive, from the front."""
 
     pixels: NDArray[np.uint8]
     norms: NDArray[Any]
@@ -59,45 +54,45 @@ def fill_lanes(
     patches: Patches, first: int, count: int, width: int, height: int, channels: bool, block: Lanes
 ) -> None:
     """Pack the patches from `order[first]`, repeating `order[count - 1]` to fill the vector."""
-    table, size, order = at(block.table, 0), patches.pixels.shape[1], at(patches.order, 0)
+    table, size, order = packed(block.table), patches.pixels.shape[1], at(patches.order, 0)
     for lane in range(lanes(table)):
         patch = order[min(first + lane, count - 1)]
         at(block.starts, lane)[0] = patch * size
         at(block.norms, lane)[0] = at(patches.norms, patch)[0]
         at(block.scores, lane)[0] = at(patches.scores, patch)[0]
         upcoming = order[min(first + lanes(table) + lane, count - 1)] * size
-        for byte in range(0, size, 64):
+        for byte in range(0, size, CACHE_LINE):
             prefetch(patches.pixels, upcoming + byte)
     pack(at(patches.pixels, 0), at(block.starts, 0), width, height, at(block.pixels, 0), table)
     if channels:
-        integrate_channels(table, at(block.pixels, 0), width, height, load(block.norms, 0))
+        norm = load_for(block.norms, 0, table)
+        integrate_channels(table, at(block.pixels, 0), width, height, norm)
 
 
 @routine
-def run_legs(
-    program: Program, leg: int, end_leg: int, patches: Patches, start: int, end: int, block: Lanes
-) -> int:
-    """Take patches `start` to `end` through these legs; list and count those left in `order`."""
-    table, nodes, order = at(block.table, 0), at(program.nodes, 0), at(patches.order, 0)
-    starts, limits, width = at(program.stage_starts, 0), at(program.limits, 0), lanes(table)
-    zero = zeros_for(limits, table)
-    legs, count = at(program.legs, 0), end - start
-    for index in range(count):
-        order[index] = start + index
-    while leg < end_leg and count:
-        first_stage, channels = legs[3 * leg], legs[3 * leg + 2]
-        leg += 1
+def run_segments(program: Program, patches: Patches, count: int, block: Lanes) -> int:
+    """Take `count` patches through every segment; list and count those left in `order`."""
+    stages, table, order = program.stages, packed(block.table), at(patches.order, 0)
+    starts, loops, limits = at(stages.starts, 0), at(stages.loops, 0), at(stages.limits, 0)
+    zero, width = zeros_for(limits, table), lanes(table)
+    segments, index, end = at(program.segments, 0), 0, 3 * len(program.segments)
+    for patch in range(count):
+        order[patch] = patch
+    while index < end and count:
+        first_stage, channels = segments[index], segments[index + 2]
+        index += 3
         # Packing a single vector again would gain nothing.
-        while count <= width and leg < end_leg and legs[3 * leg + 2] <= channels:
-            leg += 1
-        end_stage, kept = legs[3 * leg - 2], 0
+        while count <= width and index < end and segments[index + 2] <= channels:
+            index += 3
+        end_stage, kept = segments[index - 2], 0
         for first in range(0, count, width):
             fill_lanes(patches, first, count, program.width, program.height, channels > 0, block)
-            norm, score = load(block.norms, 0), load_as(block.scores, 0, zero)
+            norm, score = load_for(block.norms, 0, table), load_for(block.scores, 0, table)
             alive, passed = norm > 0, splat(0, table)
             for stage in range(first_stage, end_stage):
-                total = score if program.running else zero
-                total = add_trees(table, nodes, starts[stage], starts[stage + 1], norm, total)
+                node = at(stages.nodes, starts[stage] * NODE_WORDS)
+                size, total = starts[stage + 1] - starts[stage], score if stages.running else zero
+                total = add_stage(table, node, size, loops[stage], norm, total)
                 score = where(alive, total, score)
                 alive &= total >= limits[stage]
                 passed = where(alive, passed + 1, passed)
@@ -118,9 +113,7 @@ def run_legs(
 @kernel
 def score_patches(program: Program, patches: Patches, block: Lanes) -> None:
     """Continue the scores of the patches, and note how many stages each passes."""
-    run_legs(
-        program, np.int64(0), len(program.legs), patches, np.int64(0), len(patches.order), block
-    )
+    run_segments(program, patches, len(patches.order), block)
 
 
 @kernel
@@ -132,8 +125,8 @@ def normalise_patches(
     area = np.int64(0)
     for index in range(len(inner)):
         area += inner[index]
-    for first in range(0, len(pixels), 16):
-        for lane in range(min(16, len(pixels) - first)):
+    for first in range(0, len(pixels), lanes(sums)):
+        for lane in range(min(lanes(sums), len(pixels) - first)):
             patch = pixels[first + lane]
             total = square = np.int32(0)
             for index in range(len(inner)):

@@ -6,12 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, kernel, routine
-from .shuffles import can_pick, gather_words, pick_words
-from .vectors import VECTOR_BYTES, at, lanes, load, load_as, store
+from .memory import CACHE_LINE
+from .pointers import in_pieces
+from .shuffles import CAN_PICK, PIECE, gather, pick_bytes
+from .vectors import (
+    as_type,
+    at,
+    lanes,
+    load,
+    multiply_high,
+    reinterpret,
+    splat_word,
+    store,
+    where,
+)
 
 # A rectangle of a resized picture. The source is a picture within a flat buffer, which must go on
-# for VECTOR_BYTES after it. Pixel d of the result shows source position (d + 0.5) * ratio - 0.5;
-# where that is outside the source, the edge is repeated.
+# for CACHE_LINE bytes after it. Pixel d of the result shows source position
+# (d + 0.5) * ratio - 0.5; where that is outside the source, the edge is repeated.
 VIEW = np.dtype(
     [(name, np.int64) for name in ("start", "stride", "source_width", "source_height")]
     + [(name, np.int64) for name in ("x", "y", "width", "height")]
@@ -20,22 +32,24 @@ VIEW = np.dtype(
 
 
 class ResizeBuffers(NamedTuple):
-    """For each column of the result, its left source pixel and the weight of the right one."""
+    """Where the pixels of the result come from.
 
-    lefts: NDArray[np.int32]
-    weights: NDArray[np.uint32]
-    picks: NDArray[np.uint32]
-    blended: NDArray[np.uint16]
+    rows: (height, 3) the start of the upper and of the lower source row, and the lower's weight.
+    lefts: for one vector of columns, each one's left source pixel; then the first of each PIECE.
+    columns: for the same columns, the right pixel's weight; then its pair's place in the PIECE.
+    """
+
+    rows: NDArray[np.int64]
+    lefts: NDArray[np.int64]
+    columns: NDArray[np.uint16]
 
 
-def resize_buffers(width: int, source_width: int) -> ResizeBuffers:
-    """Room for results and sources up to these widths."""
-    columns = width + VECTOR_BYTES
+def resize_buffers(height: int) -> ResizeBuffers:
+    """Room for results up to this height."""
     return ResizeBuffers(
-        np.empty(columns, np.int32),
-        np.empty(columns, np.uint32),
-        np.empty(columns, np.uint32),
-        np.empty(source_width + 2 * VECTOR_BYTES, np.uint16),
+        np.empty((height, 3), np.int64),
+        np.empty(CACHE_LINE, np.int64),
+        np.empty(CACHE_LINE, np.uint16),
     )
 
 
@@ -43,43 +57,63 @@ def resize_buffers(width: int, source_width: int) -> ResizeBuffers:
 def _locate(pixel: int, ratio: float, size: int) -> tuple[int, int]:
     """The source pixel before the one wanted, and the weight in 256ths of the one after."""
     position = min(max((pixel + 0.5) * ratio - 0.5, 0.0), size - 1.0)
-    before = int(position)
-    return before, int(np.rint(256 * (position - before)))
+    fixed = int(np.rint(256 * position))
+    return fixed >> 8, fixed & 255
+
+
+@inline
+def _blend(upper_pairs: Any, lower_pairs: Any, across: Any, down: Any) -> Any:
+    """Pixels from the pairs of neighbours above and below them, without leaving 16 bits.
+
+    A pair is `left + 256 * right`. `across` is in 256ths, and `down` in 65536ths.
+    """
+    of_pair = 256 - across
+    of_right = across - (of_pair << 8)
+    upper = upper_pairs * of_pair + (upper_pairs >> 8) * of_right
+    lower = lower_pairs * of_pair + (lower_pairs >> 8) * of_right
+    # A negative difference wraps by 65536, which adds `down` to the product's high half.
+    change = multiply_high(lower - upper, down) - where(lower >= upper, 0, down)
+    return (upper + change + 128) >> 8
 
 
 @routine
 def resize(
     pixels: Any, view: Any, x: int, width: int, buffers: ResizeBuffers, target: Any, stride: int
 ) -> None:
-    """Write `width` columns of the view, from its column `x`, in whole groups of 16."""
-    lefts, weights = at(buffers.lefts, 0), at(buffers.weights, 0)
-    picks, blended = at(buffers.picks, 0), at(buffers.blended, 0)
-    group = lanes(picks)
-    first = _locate(view.x + x, view.x_ratio, view.source_width)[0]
-    span = 0
-    for column in range((width + group - 1) & -group):
-        left, weights[column] = _locate(view.x + x + column, view.x_ratio, view.source_width)
-        lefts[column] = left - first
-        picks[column] = 0x03020100 + 0x02020202 * (lefts[column] - lefts[column & -4])
-        span = left - first + 2
-    # Up to a ratio of 2, the sources of four columns lie within 16 bytes.
-    nearby = can_pick() and view.x_ratio <= 2
+    """Write `width` columns of the view, from its column `x`, in whole vectors.
 
+    The vectors go from right to left, so one that spills into the next row is overwritten.
+    """
+    rows, lefts, weights = at(buffers.rows, 0), at(buffers.lefts, 0), at(buffers.columns, 0)
+    count, pairs = lanes(weights), PIECE // 2
+    firsts, picks, end = at(lefts, count), at(weights, count), 3 * view.height
     for row in range(view.height):
         top, weight = _locate(view.y + row, view.y_ratio, view.source_height)
-        upper = at(pixels, view.start + top * view.stride + first)
-        lower = at(upper, view.stride if weight else 0)
-        for column in range(0, span, lanes(blended)):
-            above, below = load_as(upper, column, blended), load_as(lower, column, blended)
-            store(blended, column, (above << 8) + (below - above) * weight)
-        for column in range(0, width, group):
+        rows[3 * row] = upper = view.start + top * view.stride
+        rows[3 * row + 1] = upper + (view.stride if weight else 0)
+        rows[3 * row + 2] = weight * 0x01000100
+    for first in range((width - 1) & -count, -1, -count):
+        # Up to a ratio of 2, the sources of a PIECE lie within a PIECE.
+        nearby = CAN_PICK
+        for lane in range(count):
+            left, weights[lane] = _locate(
+                view.x + x + first + lane, view.x_ratio, view.source_width
+            )
+            lefts[lane] = left
+            firsts[lane // pairs] = start = lefts[lane & -pairs]
+            picks[lane] = 0x0100 + 0x0101 * (left - start)
+            nearby &= left - start < PIECE - 1
+        across, result = load(weights, 0), at(target, first)
+        pieces, order = in_pieces(pixels, firsts), load(as_type(picks, np.uint8), 0)
+        for row in range(0, end, 3):
             if nearby:
-                pairs = pick_words(blended, at(lefts, column), at(picks, column))
+                above = reinterpret(pick_bytes(load(pieces, rows[row]), order), np.uint16)
+                below = reinterpret(pick_bytes(load(pieces, rows[row + 1]), order), np.uint16)
             else:
-                pairs = gather_words(blended, at(lefts, column))
-            before, after = pairs & 0xFFFF, pairs >> 16
-            value = (before << 8) + (after - before) * load(weights, column)
-            store(target, row * stride + column, (value + 32768) >> 16)
+                above = gather(at(pixels, rows[row]), lefts, across)
+                below = gather(at(pixels, rows[row + 1]), lefts, across)
+            store(result, 0, _blend(above, below, across, splat_word(rows[row + 2], across)))
+            result = at(result, stride)
 
 
 @kernel
@@ -90,7 +124,7 @@ def resize_views(
     target: NDArray[np.uint8],
     places: NDArray[np.int64],
 ) -> None:
-    """Write each view in turn to its (start, stride) in `target`; up to 15 bytes spill per row."""
+    """Write each view in turn to its (start, stride) in `target`; half a CACHE_LINE may spill."""
     for index in range(len(views)):
         view, start, stride = views[index], places[index, 0], places[index, 1]
         resize(at(pixels, 0), view, np.int64(0), view.width, buffers, at(target, start), stride)

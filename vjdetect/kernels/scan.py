@@ -1,8 +1,8 @@
-"""The sliding window.
+"""The sliding window (Viola and Jones 2001).
 
-A band of a level is resized and integrated tile by tile, in cache. The first stages run on vectors
-of neighbouring windows. Few windows outlive them, so those are copied into a queue, which goes
-through the remaining stages in full vectors again (`patches.py`).
+A band of a level is resized and integrated tile by tile, in cache, and stages run on the windows
+where they lie (`runs.py`). What follows depends on the model's arithmetic, so there are two
+kernels. Both write the key and the sum of each window that passes, and return their number.
 """
 
 from typing import Any, NamedTuple
@@ -10,248 +10,279 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .integral import integrate, integrate_row, integrate_tilted, normalise, place, slide_columns
+from .integral import integrate, integrate_tilted, normalise_tile
 from .jit import inline, kernel, routine
-from .patches import Lanes, Patches, Program, run_legs
-from .resize import ResizeBuffers, resize
-from .trees import NODE_WORDS, add_trees
-from .vectors import (
-    VECTOR_BYTES,
-    at,
-    bits,
-    lanes,
-    load,
-    load_as,
-    lowest_bit,
-    reinterpret,
-    store,
-    take_next,
-    zeros_for,
+from .memory import CACHE_LINE
+from .patches import Lanes, Patches, Program, run_segments
+from .resize import VIEW, ResizeBuffers, resize
+from .runs import Runs, halve_runs, list_unskipped, list_windows, run_stages
+from .trees import Stages
+from .vectors import at, convert, lanes, load_for, lowest_bit, minimum, store, take_next, vector
+
+# A view that is scanned as a whole, in tiles that are `columns` window positions apart. A window's
+# key is its band's key, plus its row shifted by KEY_BITS, plus its column.
+BAND = np.dtype(
+    [("area", VIEW)] + [(name, np.int64) for name in ("step", "columns", "key", "windows")]
 )
-
-# The most columns and rows of window positions in a tile.
-TILE_WIDTH, TILE_HEIGHT = 512, 192
-
-# A window's key is its band's key, plus its row shifted by this, plus its column.
 KEY_BITS = 26
-
-
-class Opening(NamedTuple):
-    """The stages that run on the tile.
-
-    nodes: (2, nodes, NODE_WORDS), with corners for a step of 1 and of 2.
-    tilted: where the tilted integral begins in the table, or 0 if these stages read none.
-    min_deviation: below 0 for a model that is not normalised.
-    skip: OpenCV's rule that a window which fails the first stage hides the next one.
-    """
-
-    stages: int
-    nodes: NDArray[np.int32]
-    tilted: int
-    min_deviation: float
-    skip: bool
+# Rows of a patch are copied in pieces of this many bytes.
+COPIED = 32
 
 
 class Tile(NamedTuple):
-    """Buffers that share one stride. The first row of `pixels` and of each integral stays zero.
+    """The buffers of one tile. They share one stride, and a window's place indexes all but two.
 
-    columns: five rows: zeros, then each column's sum and sum of squares, then their integrals.
-    hidden: for each row of windows, whether the previous tile hides its first one.
-    keys: of the patches in the queue.
+    pixels: the tile, after a window's height of rows of zeros.
+    table: the integral image, then `plane` entries later the tilted one. The first rows stay zero.
+    squares, diagonals: work space for the normalisation and for the tilted integral.
     """
 
+    window: tuple[int, int]
     stride: int
+    plane: int
+    resizing: ResizeBuffers
     pixels: NDArray[np.uint8]
     table: NDArray[Any]
-    columns: NDArray[np.int32]
-    diagonals: NDArray[Any]
     norms: NDArray[Any]
-    hidden: NDArray[np.int64]
+    scores: NDArray[Any]
+    squares: NDArray[np.int32]
+    runs: Runs
+
+
+class Queue(NamedTuple):
+    """Copies of the windows that outlive the stages on the tile, and room to pack them."""
+
+    patches: Patches
     keys: NDArray[np.int64]
+    block: Lanes
 
 
-@inline
-def _normalise_row(
-    tile: Tile, y: int, span: int, step: int, width: int, height: int, min_deviation: float
-) -> None:
-    """The factors of the windows at row `y`. Rows must come in order, from 0."""
-    stride, zeros = tile.stride, at(tile.columns, 0)
-    sums, squares = at(zeros, stride), at(zeros, 2 * stride)
-    if y == 0:
-        for x in range(0, span, lanes(zeros)):
-            store(sums, x, load(zeros, 0))
-            store(squares, x, load(zeros, 0))
-    # Like OpenCV, leave out the window's outermost pixels. `pixels` has a row of zeros first.
-    for row in range(y + height - 1 - step if y else 1, y + height - 1):
-        leaving = at(tile.pixels, (row - height + 3) * stride if y else 0)
-        slide_columns(at(tile.pixels, (row + 1) * stride), leaving, span, sums, squares)
-    for source in (sums, squares):
-        integrate_row(source, span, step, stride, zeros, at(source, 2 * stride))
-    left = at(zeros, 3 * stride + place(1, step, stride))
-    right = at(zeros, 3 * stride + place(width - 1, step, stride))
-    for x in range(0, ((span - width) >> (step - 1)) + 1, lanes(zeros)):
-        total = load(right, x) - load(left, x)
-        square = load(right, stride + x) - load(left, stride + x)
-        normalise(at(tile.norms, x), total, square, (width - 2) * (height - 2), min_deviation)
+class Screen(NamedTuple):
+    """16-bit stages that reject only what the exact ones reject (`detection/screen.py`).
 
-
-@inline
-def _hidden_by(failed: int, hidden: int) -> int:
-    """The lanes that follow a failure which is not hidden itself; `hidden` is 1 if lane 0 is.
-
-    Along a run of failures every second lane is hidden. Adding a run's first bit to the run
-    clears it, which tells the runs that begin on odd lanes from the rest.
+    gain: turns an exact normalising factor into a 16-bit one.
+    shift: the low bits that the coarse integral images lack, or 0 if no node reads those.
     """
-    even = 0x5555555555555555
-    failed &= ~hidden
-    follows = failed << 1 | hidden
-    even_runs = (failed & ~follows & ~even) + failed
-    return follows & (even ^ even_runs << 1)
+
+    stages: Stages
+    gain: float
+    shift: int
+
+
+class ExactBuffers(NamedTuple):
+    """What `scan_exact` needs beside the tile.
+
+    table: for the screen, the low 16 bits of each integral image, each followed by its coarse one.
+    diagonals: work space for the tilted integral, or empty if the model reads none.
+    hidden: for each row of windows, whether the previous tile hides its first one.
+    """
+
+    table: NDArray[np.int16]
+    norms: NDArray[np.int16]
+    scores: NDArray[np.int16]
+    diagonals: NDArray[np.int32]
+    hidden: NDArray[np.int64]
 
 
 @inline
-def _scan_row(
-    program: Program,
-    opening: Opening,
-    tile: Tile,
-    queue: Patches,
-    queued: int,
-    y: int,
-    windows: int,
-    step: int,
-    key: int,
-) -> int:
-    """Run the opening stages on one row of windows, queue the survivors, and count the queue."""
-    row, stride, width = at(tile.table, y * tile.stride), tile.stride, lanes(tile.table)
-    nodes = at(opening.nodes, (step - 1) * opening.nodes.shape[1] * NODE_WORDS)
-    starts, limits = at(program.stage_starts, 0), at(program.limits, 0)
-    zero = zeros_for(limits, row)
-    hidden, half = at(tile.hidden, y), zeros_for(tile.pixels, reinterpret(load(row, 0), np.int16))
-    for first in range(0, windows, width):
-        table, norm, score = at(row, first), load(tile.norms, first), zero
-        alive = bits(norm > 0) & (1 << min(windows - first, width)) - 1
-        if not alive:
-            hidden[0] = 0
-            continue
-        for stage in range(opening.stages):
-            score = score if program.running else zero
-            score = add_trees(table, nodes, starts[stage], starts[stage + 1], norm, score)
-            passed = bits(score >= limits[stage])
-            if opening.skip and stage == 0:
-                unseen = _hidden_by(alive & ~passed, hidden[0])
-                alive, hidden[0] = alive & ~unseen, unseen >> width & 1
-            alive &= passed
-            if not alive:
-                break
-        if alive:
-            # The scores are put past the end of the queue, and moved up with their patches.
-            store(queue.scores, queued, score)
-            scores = at(queue.scores, queued)
-            while alive:
-                lane = lowest_bit(alive)
-                alive &= alive - 1
-                x = (first + lane) * step
-                at(tile.keys, queued)[0] = key + x
-                at(queue.scores, queued)[0] = scores[lane]
-                at(queue.norms, queued)[0] = at(tile.norms, first)[lane]
-                source = at(tile.pixels, (y + 1) * stride + x)
-                patch = at(queue.pixels, queued * queue.pixels.shape[1])
-                for _ in range(program.height if len(program.legs) else 0):
-                    store(patch, 0, load_as(source, 0, half))
-                    for column in range(lanes(half), program.width, lanes(half)):
-                        store(patch, column, load_as(source, column, half))
-                    source, patch = at(source, stride), at(patch, program.width)
-                queued += 1
-    return queued
+def _grid(tile: Tile, band: Any, x: int) -> tuple[int, tuple[int, int, int]]:
+    """The width of the tile at column `x`; its rows of windows, their pitch and their length."""
+    (width, height), step = tile.window, band.step
+    span = min(band.area.width - x, band.columns + width - 1)
+    return span, (
+        (band.area.height - height) // step + 1,
+        step * tile.stride,
+        (span - width) // step + 1,
+    )
 
 
-@routine
-def _park(
-    program: Program, tile: Tile, queue: Patches, parked: int, queued: int, block: Lanes
-) -> int:
-    """Run the shallow legs on the queue's new patches, and move the survivors to its front."""
-    size, keys = queue.pixels.shape[1], at(tile.keys, 0)
-    scores, norms = at(queue.scores, 0), at(queue.norms, 0)
-    for index in range(
-        run_legs(program, np.int64(0), program.deep_leg, queue, parked, queued, block)
-    ):
-        patch = at(queue.order, index)[0]
-        keys[parked], scores[parked], norms[parked] = keys[patch], scores[patch], norms[patch]
-        source, target = at(queue.pixels, patch * size), at(queue.pixels, parked * size)
-        for chunk in range(0, size, VECTOR_BYTES):
-            byte = min(chunk, size - VECTOR_BYTES)
-            store(target, byte, load(source, byte))
-        parked += 1
-    return parked
+@inline
+def _key(band: Any, x: int, place: int, stride: int) -> int:
+    row = np.int64(np.uint32(place) // np.uint32(stride))
+    return band.key + (row << KEY_BITS) + x + (place - row * stride) * band.step
 
 
-@routine
-def _finish(
-    program: Program, tile: Tile, queue: Patches, parked: int, block: Lanes, keys: Any, scores: Any
-) -> int:
-    """Run the deep legs on the parked patches; write and count those that pass."""
-    deep, end = program.deep_leg, len(program.legs)
-    found = run_legs(program, deep, end, queue, np.int64(0), parked, block)
+@inline
+def _copy_patch(source: Any, stride: int, width: int, height: int, patch: Any) -> None:
+    """Up to COPIED bytes spill past the patch."""
+    piece = vector(np.uint8, COPIED)
+    for column in range((width - 1) & -COPIED, -1, -COPIED):
+        for row in range(height):
+            store(patch, row * width + column, load_for(source, row * stride + column, piece))
+
+
+@inline
+def _flush(program: Program, queue: Queue, count: int, keys: Any, scores: Any) -> int:
+    """Run the remaining stages on the queue; write and count the windows that pass."""
+    patches = queue.patches
+    found = run_segments(program, patches, count, queue.block)
     for index in range(found):
-        patch = at(queue.order, index)[0]
-        keys[index], scores[index] = at(tile.keys, patch)[0], at(queue.scores, patch)[0]
+        patch = at(patches.order, index)[0]
+        keys[index], scores[index] = at(queue.keys, patch)[0], at(patches.scores, patch)[0]
     return found
 
 
 @kernel
-def scan_bands(
+def scan_integer(
     pixels: NDArray[np.uint8],
-    views: NDArray[Any],
-    bands: NDArray[np.int64],
+    bands: NDArray[Any],
     taken: NDArray[np.int64],
     quota: int,
+    min_deviation: float,
+    stages: Stages,
     program: Program,
-    opening: Opening,
-    buffers: tuple[ResizeBuffers, Tile, Patches, Lanes],
+    tile: Tile,
+    queue: Queue,
     keys: NDArray[np.int64],
     scores: NDArray[np.float64],
 ) -> int:
-    """Write the key and score of each window that passes every stage, and return their number.
+    """Scan with a 16-bit model: `stages` on the tile, then `program` on packed patches.
 
-    A band is a view at most TILE_HEIGHT windows high; `bands` holds each one's step, key and number
-    of windows. Calls on several threads share them out by counting in `taken`, and each takes bands
-    until it has seen `quota` windows. `keys` and `scores` have room for every window that it may
-    see, and the queue for more than a row of a tile.
+    Calls on several threads share the bands out by counting in `taken`, and each takes bands until
+    it has seen `quota` windows. `keys` and `scores` have room for every window that it may see.
     """
-    resizing, tile, queue, block = buffers
-    stride, table, image = tile.stride, at(tile.table, 0), at(tile.pixels, tile.stride)
-    room = len(queue.pixels) - TILE_WIDTH - VECTOR_BYTES
-    found = queued = parked = none = np.int64(0)
+    (width, height), stride, patches = tile.window, tile.stride, queue.patches
+    image, table = at(tile.pixels, height * stride), at(tile.table, 0)
+    norms, sums, runs = at(tile.norms, 0), at(tile.scores, 0), tile.runs
+    size, room = patches.pixels.shape[1], len(queue.keys) - CACHE_LINE
+    found = queued = none = np.int64(0)
     while quota > 0:
         index = take_next(taken, 0)
         if index >= len(bands):
             break
-        view, step, band_key = views[index], bands[index, 0], bands[index, 1]
-        quota -= bands[index, 2]
-        columns = view.width - program.width + 1
-        rows = view.height - program.height + 1
-        for y in range(rows):
-            tile.hidden[y] = 0
-        for x in range(0, columns, TILE_WIDTH):
-            span = min(columns - x, TILE_WIDTH) + program.width - 1
-            resize(at(pixels, 0), view, x, span, resizing, image, stride)
-            integrate(image, span, view.height, step, stride, table)
-            if opening.tilted:
-                tilted, scratch = at(table, opening.tilted), at(tile.diagonals, 0)
-                integrate_tilted(tilted, image, span, view.height, step, stride, scratch)
-            windows = (span - program.width) // step + 1
-            for y in range(0, rows, step):
-                if opening.min_deviation >= 0:
-                    _normalise_row(
-                        tile, y, span, step, program.width, program.height, opening.min_deviation
-                    )
-                key = band_key + (y << KEY_BITS) + x
-                queued = _scan_row(program, opening, tile, queue, queued, y, windows, step, key)
+        band = bands[index]
+        step, quota = band.step, quota - band.windows
+        for x in range(0, band.area.width - width + 1, band.columns):
+            span, grid = _grid(tile, band, x)
+            resize(at(pixels, 0), band.area, x, span, tile.resizing, image, stride)
+            integrate(image, span, band.area.height, step, stride, table)
+            tables = table, at(tile.squares, 0), norms
+            normalise_tile(
+                image, (span, band.area.height), tile.window, step, stride, min_deviation, tables
+            )
+            count = list_windows(runs, norms, *grid)
+            count = run_stages(
+                stages, none, len(stages.limits), step, (table, norms, sums), runs, count
+            )
+            for run in range(1, count + 1):
+                mask = at(runs.masks, run)[0]
+                while mask:
+                    place = at(runs.places, run)[0] + lowest_bit(mask)
+                    mask &= mask - 1
+                    at(queue.keys, queued)[0] = key = _key(band, x, place, stride)
+                    at(patches.scores, queued)[0] = sums[place]
+                    at(patches.norms, queued)[0] = norms[place]
+                    if len(program.segments):
+                        column = (key & (1 << KEY_BITS) - 1) - x
+                        source = at(image, place - column // step + column)
+                        _copy_patch(
+                            source, stride, width, height, at(patches.pixels, queued * size)
+                        )
+                    queued += 1
                 if queued > room:
-                    queued = parked = _park(program, tile, queue, parked, queued, block)
-                if parked > room // 2:
-                    results = at(keys, found), at(scores, found)
-                    found += _finish(program, tile, queue, parked, block, *results)
-                    queued = parked = none
-    parked = _park(program, tile, queue, parked, queued, block)
-    return found + _finish(program, tile, queue, parked, block, at(keys, found), at(scores, found))
+                    found += _flush(program, queue, queued, at(keys, found), at(scores, found))
+                    queued = none
+    return found + _flush(program, queue, queued, at(keys, found), at(scores, found))
+
+
+@routine
+def _narrow(
+    table: Any, span: int, height: int, step: int, stride: int, shift: int, fine: Any, coarse: Any
+) -> None:
+    """Copy an integral image's low 16 bits, and those after the lowest `shift`."""
+    for half in range(step, (height + 1) * step):
+        start = half * (stride >> step - 1)
+        for index in range(start, start + (span >> step - 1) + 1, lanes(fine)):
+            entries = load_for(table, index, fine)
+            store(fine, index, entries)
+            if shift:
+                store(coarse, index, entries >> shift)
+
+
+@routine
+def _narrow_norms(norms: Any, grid: tuple[int, int, int], gain: float, narrow: Any) -> None:
+    rows, pitch, windows = grid
+    for row in range(rows):
+        for place in range(row * pitch, row * pitch + windows, lanes(narrow)):
+            factor = minimum(load_for(norms, place, narrow) * gain, 32767)
+            store(narrow, place, convert(factor, np.int32))
+
+
+@kernel
+def scan_exact(
+    pixels: NDArray[np.uint8],
+    bands: NDArray[Any],
+    taken: NDArray[np.int64],
+    quota: int,
+    min_deviation: float,
+    skip: bool,
+    stages: Stages,
+    screen: Screen,
+    tile: Tile,
+    buffers: ExactBuffers,
+    keys: NDArray[np.int64],
+    scores: NDArray[np.float64],
+) -> int:
+    """Like `scan_integer`, in OpenCV's arithmetic: `stages` confirm what the screen lets through.
+
+    `min_deviation` is below 0 for a model that is not normalised. With `skip`, a window that fails
+    the first stage hides the next one.
+    """
+    (width, height), stride, plane, runs = tile.window, tile.stride, tile.plane, tile.runs
+    image, table = at(tile.pixels, height * stride), at(tile.table, 0)
+    norms, sums, hidden = at(tile.norms, 0), at(tile.scores, 0), at(buffers.hidden, 0)
+    exact, narrow = (table, norms, sums), at(buffers.table, 0)
+    rough = narrow, at(buffers.norms, 0), at(buffers.scores, 0)
+    screened, tilted = len(screen.stages.limits), len(buffers.diagonals) > 0
+    found = none = np.int64(0)
+    while quota > 0:
+        index = take_next(taken, 0)
+        if index >= len(bands):
+            break
+        band = bands[index]
+        step, quota, size = band.step, quota - band.windows, band.area.height
+        for row in range(len(buffers.hidden)):
+            hidden[row] = 0
+        for x in range(0, band.area.width - width + 1, band.columns):
+            span, grid = _grid(tile, band, x)
+            resize(at(pixels, 0), band.area, x, span, tile.resizing, image, stride)
+            integrate(image, span, size, step, stride, table)
+            if tilted:
+                scratch = at(buffers.diagonals, 0)
+                integrate_tilted(at(table, plane), image, span, size, step, stride, scratch)
+            if min_deviation >= 0:
+                tables = table, at(tile.squares, 0), norms
+                normalise_tile(
+                    image, (span, size), tile.window, step, stride, min_deviation, tables
+                )
+            if screened:
+                for channel in range(1 + tilted):
+                    fine = at(narrow, 2 * channel * plane)
+                    source = at(table, channel * plane)
+                    _narrow(source, span, size, step, stride, screen.shift, fine, at(fine, plane))
+                _narrow_norms(norms, grid, screen.gain, rough[1])
+            first = none
+            if screened and not skip:
+                count = list_windows(runs, rough[1], *grid)
+            else:
+                count = list_windows(runs, norms, *grid)
+            if skip:
+                run_stages(stages, none, none + 1, step, exact, runs, count)
+                run = lanes(narrow) if screened else lanes(table)
+                count = list_unskipped(runs, norms, sums, stages.limits[0], hidden, grid, run)
+                first = none + (not stages.running)
+            if screened:
+                count = run_stages(screen.stages, first, screened, step, rough, runs, count)
+                count = halve_runs(runs, count, lanes(table))
+            count = run_stages(stages, none + skip, len(stages.limits), step, exact, runs, count)
+            for run in range(1, count + 1):
+                mask = at(runs.masks, run)[0]
+                while mask:
+                    place = at(runs.places, run)[0] + lowest_bit(mask)
+                    mask &= mask - 1
+                    at(keys, found)[0], at(scores, found)[0] = (
+                        _key(band, x, place, stride),
+                        sums[place],
+                    )
+                    found += 1
+    return found

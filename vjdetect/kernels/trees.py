@@ -5,9 +5,10 @@ as offsets from there. So the same code reads windows that lie side by side in a
 that were packed into lanes. An int16 table means 16-bit arithmetic; an int32 one, OpenCV's.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .jit import by_width, inline
 from .vectors import (
@@ -28,33 +29,56 @@ from .vectors import (
 WEIGHTS, THRESHOLD, LEFT, RIGHT, NAME, FLOOR, FLAGS, NODE_WORDS = 12, 15, 16, 17, 18, 19, 20, 21
 # A local binary pattern has four column offsets, four row offsets, and its subset from here.
 SUBSET = 8
-# FLAGS: first and last node of a tree; has a third rectangle; is a local binary pattern; tests the
-# same feature as the node before.
-ROOT, LAST, THIRD, PATTERN, REPEAT = 1, 2, 4, 8, 16
+# FLAGS: first and last node of a tree; has a third rectangle; has a second one with four corners
+# of its own; tests the same feature as the node before; is a local binary pattern.
+ROOT, LAST, THIRD, SECOND, REPEAT, PATTERN = 1, 2, 4, 8, 16, 32
+# What a stage is made of, which picks its loop. CHANNELS are trees that read gradient channels.
+STUMPS, TREES, CHANNELS, PATTERNS = range(4)
+
+
+class Stages(NamedTuple):
+    """Stages of a cascade, as the kernels read them.
+
+    nodes: (layouts, nodes, NODE_WORDS) the same nodes, with corners for each layout of the table.
+    starts: (stages + 1,) each stage's first node.
+    loops: (stages,) what each is made of.
+    limits: (stages,) the least sum that passes.
+    running: whether a sum carries over to the next stage.
+    """
+
+    nodes: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    loops: NDArray[np.int64]
+    limits: NDArray[Any]
+    running: bool
 
 
 @inline
-def _rectangle(table: Any, corners: Any) -> Any:
-    """The sum of a rectangle, from four entries of the integral image."""
-    return (load(table, corners[0]) - load(table, corners[1])) - (
-        load(table, corners[2]) - load(table, corners[3])
-    )
+def rectangle(table: Any, a: int, b: int, c: int, d: int) -> Any:
+    """The sum of a rectangle, from four entries of the integral image (Viola and Jones 2001)."""
+    return load(table, a) - load(table, b) - load(table, c) + load(table, d)
 
 
 def _haar_16(table: Any, node: Any, norm: Any) -> Any:
-    value = _rectangle(table, node) * splat_word(node[WEIGHTS], norm)
-    value += _rectangle(table, at(node, 4)) * splat_word(node[WEIGHTS + 1], norm)
+    """Two rectangles that share a side take six corners; `detection/program.py` arranges them."""
+    value = load(table, node[4]) - load(table, node[5])
+    if node[FLAGS] & SECOND:
+        value = value - load(table, node[6]) + load(table, node[7])
+    value *= splat_word(node[WEIGHTS + 1], norm)
     if node[FLAGS] & THIRD:
-        value += _rectangle(table, at(node, 8)) * splat_word(node[WEIGHTS + 2], norm)
-    return multiply_high(value, maximum(norm, splat_word(node[FLOOR], norm)))
+        third = rectangle(table, node[8], node[9], node[10], node[11])
+        value += third * splat_word(node[WEIGHTS + 2], norm)
+    value += rectangle(table, node[0], node[1], node[2], node[3]) * splat_word(node[WEIGHTS], norm)
+    return multiply_high(value, norm)
 
 
 def _haar_32(table: Any, node: Any, norm: Any) -> Any:
-    first, second = _rectangle(table, node), _rectangle(table, at(node, 4))
+    first = rectangle(table, node[0], node[1], node[2], node[3])
+    second = rectangle(table, node[4], node[5], node[6], node[7])
     value = convert(first, np.float32) * splat_word(node[WEIGHTS], norm)
     value += convert(second, np.float32) * splat_word(node[WEIGHTS + 1], norm)
     if node[FLAGS] & THIRD:
-        third = _rectangle(table, at(node, 8))
+        third = rectangle(table, node[8], node[9], node[10], node[11])
         value += convert(third, np.float32) * splat_word(node[WEIGHTS + 2], norm)
     return value * norm
 
@@ -71,36 +95,38 @@ def _strips(row: Any, node: Any) -> tuple[Any, Any, Any]:
 
 @inline
 def pattern_code(table: Any, node: Any) -> Any:
-    """One bit for each outer cell that sums to at least the centre, clockwise from top left."""
-    a, b = _strips(at(table, node[4]), node), _strips(at(table, node[5]), node)
-    c, d = _strips(at(table, node[6]), node), _strips(at(table, node[7]), node)
-    centre = c[1] - b[1]
-    code = where(b[0] - a[0] >= centre, splat(128, table), 0)
-    code = where(b[1] - a[1] >= centre, code | 64, code)
-    code = where(b[2] - a[2] >= centre, code | 32, code)
-    code = where(c[2] - b[2] >= centre, code | 16, code)
-    code = where(d[2] - c[2] >= centre, code | 8, code)
-    code = where(d[1] - c[1] >= centre, code | 4, code)
-    code = where(d[0] - c[0] >= centre, code | 2, code)
-    return where(c[0] - b[0] >= centre, code | 1, code)
+    """One bit for each outer cell that sums to at least the centre, clockwise from top left.
+
+    This is the multi-block local binary pattern of Liao et al. (2007).
+    """
+    b, c = _strips(at(table, node[5]), node), _strips(at(table, node[6]), node)
+    centre, zero = c[1] - b[1], splat(0, table)
+    code = where(c[0] - b[0] < centre, zero, 1) | where(c[2] - b[2] < centre, zero, 16)
+    a = _strips(at(table, node[4]), node)
+    code |= where(b[0] - a[0] < centre, zero, 128)
+    code |= where(b[1] - a[1] < centre, zero, 64)
+    code |= where(b[2] - a[2] < centre, zero, 32)
+    d = _strips(at(table, node[7]), node)
+    code |= where(d[2] - c[2] < centre, zero, 8)
+    code |= where(d[1] - c[1] < centre, zero, 4)
+    return code | where(d[0] - c[0] < centre, zero, 2)
 
 
-def _test_16(table: Any, node: Any, norm: Any, value: Any) -> tuple[Any, Any]:
-    if not node[FLAGS] & REPEAT:
-        value = haar_value(table, node, norm)
-    return value < splat_word(node[THRESHOLD], norm), value
-
-
-def _test_32(table: Any, node: Any, norm: Any, value: Any) -> tuple[Any, Any]:
-    if node[FLAGS] & PATTERN:
-        code = pattern_code(table, node)
-        word = splat(node[SUBSET], table)
-        for index in range(1, 8):
-            word = where(code >= 32 * index, node[SUBSET + index], word)
-        return (word >> (code & 31)) & 1 != 0, value
-    if not node[FLAGS] & REPEAT:
-        value = haar_value(table, node, norm)
-    return value < splat_word(node[THRESHOLD], norm), value
+@inline
+def _in_subset(code: Any, subset: Any) -> Any:
+    """Whether bit `code` of eight words is set. The code's top three bits choose the word."""
+    odd, upper = code << 26 < 0, code << 25 < 0
+    low = where(
+        upper,
+        where(odd, splat(subset[3], code), subset[2]),
+        where(odd, splat(subset[1], code), subset[0]),
+    )
+    high = where(
+        upper,
+        where(odd, splat(subset[7], code), subset[6]),
+        where(odd, splat(subset[5], code), subset[4]),
+    )
+    return where(code << 24 < 0, high, low) << (31 - (code & 31)) < 0
 
 
 def _add_leaf_16(leaf: Any, score: Any) -> Any:
@@ -111,26 +137,65 @@ def _add_leaf_32(leaf: Any, score: Any) -> Any:
     return score + convert(reinterpret(leaf, np.float32), np.float64)
 
 
-_test = by_width(_test_16, _test_32)
 _add_leaf = by_width(_add_leaf_16, _add_leaf_32)
 
 
 @inline
-def add_trees(table: Any, nodes: Any, first: int, end: int, norm: Any, score: Any) -> Any:
-    """`score` plus the leaves of the whole trees in `nodes[first:end]`.
+def _descend(left: Any, node: Any, reached: Any, score: Any) -> tuple[Any, Any]:
+    """Move on the windows that have reached this node, and add their leaves at the tree's end.
 
-    Every node is tested for every window, so nothing branches on a pixel. A lane holds either the
-    name of the node that its window has reached, or a leaf; no name has the bits of a leaf.
+    Every node is tested for every window, so nothing branches on a pixel. A lane of `reached` holds
+    either the name of a node or a leaf; no name has the bits of a leaf.
     """
-    reached, value = splat(0, table), norm
-    for index in range(first, end):
-        node = at(nodes, index * NODE_WORDS)
-        left, value = _test(table, node, norm, value)
-        child = where(left, splat_word(node[LEFT], table), splat_word(node[RIGHT], table))
-        if node[FLAGS] & ROOT:
-            reached = child
-        else:
-            reached = where(reached == splat_word(node[NAME], table), child, reached)
-        if node[FLAGS] & LAST:
-            score = _add_leaf(reached, score)
+    child = where(left, splat_word(node[LEFT], reached), splat_word(node[RIGHT], reached))
+    if not node[FLAGS] & ROOT:
+        child = where(reached == splat_word(node[NAME], reached), child, reached)
+    if node[FLAGS] & LAST:
+        score = _add_leaf(child, score)
+    return child, score
+
+
+@inline
+def add_stumps(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
+    """`score` plus the leaves of the `count` stumps from `node` on."""
+    for _ in range(count):
+        left = haar_value(table, node, norm) < splat_word(node[THRESHOLD], norm)
+        leaf = where(left, splat_word(node[LEFT], table), splat_word(node[RIGHT], table))
+        score, node = _add_leaf(leaf, score), at(node, NODE_WORDS)
     return score
+
+
+@inline
+def add_trees(table: Any, node: Any, count: int, norm: Any, score: Any, channels: bool) -> Any:
+    """`score` plus the leaves of the whole trees in the `count` nodes from `node` on."""
+    reached, value = splat(0, table), norm
+    for _ in range(count):
+        if not node[FLAGS] & REPEAT:
+            factor = maximum(norm, splat_word(node[FLOOR], norm)) if channels else norm
+            value = haar_value(table, node, factor)
+        reached, score = _descend(value < splat_word(node[THRESHOLD], norm), node, reached, score)
+        node = at(node, NODE_WORDS)
+    return score
+
+
+def _add_stage_16(table: Any, node: Any, count: int, loop: int, norm: Any, score: Any) -> Any:
+    if loop == STUMPS:
+        return add_stumps(table, node, count, norm, score)
+    return add_trees(table, node, count, norm, score, loop == CHANNELS)
+
+
+def _add_stage_32(table: Any, node: Any, count: int, loop: int, norm: Any, score: Any) -> Any:
+    if loop == STUMPS:
+        return add_stumps(table, node, count, norm, score)
+    if loop == TREES:
+        return add_trees(table, node, count, norm, score, False)
+    reached = splat(0, table)
+    for _ in range(count):
+        left = _in_subset(pattern_code(table, node), at(node, SUBSET))
+        reached, score = _descend(left, node, reached, score)
+        node = at(node, NODE_WORDS)
+    return score
+
+
+# `score` plus the leaves of a stage of `count` nodes, by the loop that suits it.
+add_stage = by_width(_add_stage_16, _add_stage_32)

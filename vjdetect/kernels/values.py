@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from .histograms import BLOCK
 from .jit import by_width, kernel
 from .patches import Lanes, Patches, fill_lanes
-from .shuffles import transpose_bytes
-from .trees import FLAGS, NODE_WORDS, PATTERN, haar_value, pattern_code
-from .vectors import VECTOR_BYTES, at, convert, lanes, load, maximum, minimum, store
+from .pointers import packed
+from .shuffles import PIECE, transpose_bytes
+from .trees import FLAGS, FLOOR, NODE_WORDS, PATTERN, haar_value, pattern_code
+from .vectors import at, convert, lanes, load_for, maximum, minimum, splat_word, store, vector
 
 
 def _value_16(table: Any, node: Any, norm: Any) -> Any:
-    return convert(haar_value(table, node, norm), np.float32)
+    factor = maximum(norm, splat_word(node[FLOOR], norm))
+    return convert(haar_value(table, node, factor), np.float32)
 
 
 def _value_32(table: Any, node: Any, norm: Any) -> Any:
@@ -36,10 +38,10 @@ def feature_values(
     values: NDArray[np.float32],
 ) -> None:
     """Fill (features, patches) `values`, whose rows are padded to whole vectors."""
-    table, count = at(block.table, 0), len(patches.order)
+    table, count = packed(block.table), len(patches.order)
     for first in range(0, count, lanes(table)):
         fill_lanes(patches, first, count, window[0], window[1], channels, block)
-        norm = load(block.norms, 0)
+        norm = load_for(block.norms, 0, table)
         for feature in range(len(nodes)):
             value = _value(table, at(nodes, feature * NODE_WORDS), norm)
             store(values, feature * values.shape[1] + first, value)
@@ -61,15 +63,17 @@ def feature_codes(
     grids: (features, 3) a factor, then the lowest and the highest product that has a bin. The
     factor is a power of two and the rest are whole, so the edges of the bins are exact.
     """
-    table, count = at(block.table, 0), len(patches.order)
-    rows = np.zeros((BLOCK, VECTOR_BYTES), np.uint8)
-    turned = np.empty((VECTOR_BYTES, BLOCK), np.uint8)
-    starts, like = np.empty(BLOCK, np.int64), np.empty(1, np.int16)
+    table, count = packed(block.table), len(patches.order)
+    rows, turned = (
+        np.empty(BLOCK * lanes(table), np.uint8),
+        np.empty(BLOCK * lanes(table), np.uint8),
+    )
+    starts, piece = np.empty(BLOCK, np.int64), vector(np.uint8, PIECE)
     for row in range(BLOCK):
-        starts[row] = row * VECTOR_BYTES
+        starts[row] = row * lanes(table)
     for first in range(0, count, lanes(table)):
         fill_lanes(patches, first, count, window[0], window[1], channels, block)
-        norm = load(block.norms, 0)
+        norm = load_for(block.norms, 0, table)
         for group in range(len(codes)):
             for row in range(BLOCK):
                 feature = group * BLOCK + row
@@ -78,11 +82,11 @@ def feature_codes(
                 value = minimum(maximum(value, grid[1]), grid[2])
                 whole = convert(value, np.int32)
                 below = convert(convert(whole, np.float32) > value, np.int32)
-                store(rows, row * VECTOR_BYTES, whole - below - np.int32(grid[1]))
-            transpose_bytes(rows, starts, turned, like)
+                store(rows, row * lanes(table), whole - below - np.int32(grid[1]))
+            for row in range(0, BLOCK, PIECE):
+                for lane in range(0, lanes(table), PIECE):
+                    corner = at(turned, lane * BLOCK + row)
+                    transpose_bytes(at(rows, lane), at(starts, row), corner, BLOCK, piece)
             target = at(codes, (group * codes.shape[1] + first_sample + first) * BLOCK)
-            size = min(lanes(table), count - first) * BLOCK
-            for byte in range(0, size - VECTOR_BYTES + 1, VECTOR_BYTES):
-                store(target, byte, load(turned, byte))
-            for byte in range(size & -VECTOR_BYTES, size):
-                target[byte] = at(turned, 0)[byte]
+            for byte in range(0, min(lanes(table), count - first) * BLOCK, PIECE):
+                store(target, byte, load_for(turned, byte, piece))

@@ -4,108 +4,30 @@ A vector has the usual operators, also against a scalar, and a comparison gives 
 booleans. Integers wrap. These are generic LLVM vectors, so the same code becomes AVX-512, AVX2,
 SSE or NEON and gives the same results. No load or store checks its bounds.
 
-Memory is a C-contiguous array, indexed as if flat, or a pointer from `at`. Where a function takes
-`like`, it is a vector, or memory, which stands for VECTOR_BYTES of its elements.
+Memory is a C-contiguous array, indexed as if flat, or a pointer from `at`; its vector is one
+register of VECTOR_BYTES. `pointers.py` makes memory with longer vectors. Where a function takes
+`like`, it is a vector, or memory, which stands for its vector.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba import types
+from numba.extending import lower_builtin, type_callable
 
-VECTOR_BYTES = 64
-# What it makes is called with values, not with the types that its definition takes.
-intrinsic: Any = extending.intrinsic
-
-
-class Vector(types.Type):
-    """Numba's type for `count` lanes of `dtype`."""
-
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(name=f"Vector({dtype} x {count})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.count))
-
-
-class Emitter:
-    """The LLVM builder of one call, with the few idioms that the operations below share."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder = context, builder
-        self.types, self.values = signature.args, values
-        self.result = context.get_value_type(signature.return_type)
-
-    def cast(self, argument: int, to: Any) -> Any:
-        """An argument as type `to`; a scalar is repeated if that is a vector."""
-        value, given = self.values[argument], self.types[argument]
-        if isinstance(given, Vector):
-            return value
-        if not isinstance(to, Vector):
-            return self.context.cast(self.builder, value, given, to)
-        empty = self.context.get_value_type(to)(ir.Undefined)
-        first = self.builder.insert_element(empty, self.cast(argument, to.dtype), ir.IntType(32)(0))
-        return self.shuffle(first, first, [0] * to.count)
-
-    def address(self, memory: int, index: Any) -> Any:
-        """The address of element `index` of an argument."""
-        base, given = self.values[memory], self.types[memory]
-        if isinstance(given, types.Array):
-            base = self.context.make_array(given)(self.context, self.builder, base).data
-        return self.builder.gep(base, [index])
-
-    def indexed(self) -> Any:
-        """The address that the first two arguments, memory and index, stand for."""
-        return self.address(0, self.cast(1, types.intp))
-
-    def load(self, address: Any, kind: Any) -> Any:
-        return self.builder.load(self.builder.bitcast(address, kind.as_pointer()), align=1)
-
-    def store(self, address: Any, value: Any) -> None:
-        self.builder.store(value, self.builder.bitcast(address, value.type.as_pointer()), align=1)
-
-    def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
-        mask = ir.VectorType(ir.IntType(32), len(picks))(list(picks))
-        return self.builder.shuffle_vector(first, second, mask)
-
-    def call(self, name: str, *values: Any) -> Any:
-        """An LLVM intrinsic that returns the vector type of its arguments."""
-        kind = values[0].type
-        name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-        signature = ir.FunctionType(kind, [value.type for value in values])
-        return self.builder.call(
-            cgutils.get_or_insert_function(self.builder.module, signature, name), values
-        )
-
-
-def emits(signature: Any, body: Callable[[Emitter], Any]) -> tuple[Any, Callable[..., Any]]:
-    """What an `@intrinsic` returns: its signature, and code made by `body`."""
-
-    def generate(context: Any, builder: Any, actual: Any, values: Any) -> Any:
-        result = body(Emitter(context, builder, actual, values))
-        return context.get_dummy_value() if result is None else result
-
-    return signature, generate
-
-
-def vector_of(like: Any) -> Vector:
-    """The vector type that `like` stands for."""
-    if isinstance(like, Vector):
-        return like
-    return Vector(like.dtype, VECTOR_BYTES * 8 // like.dtype.bitwidth)
-
-
-def _prefix(dtype: Any) -> str:
-    return "f" if isinstance(dtype, types.Float) else "s" if getattr(dtype, "signed", 0) else "u"
+from .emitter import (
+    Emitter,
+    Pointers,
+    Vector,
+    emits,
+    intrinsic,
+    literal_intrinsic,
+    prefix_of,
+    vector_of,
+)
+from .processor import REGISTERS as REGISTERS
+from .processor import VECTOR_BYTES as VECTOR_BYTES
 
 
 def _common(*operands: Any) -> Vector | None:
@@ -129,7 +51,7 @@ def _define_operator(function: Any, on_integers: str, on_floats: str) -> None:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emit, vector = Emitter(context, builder, signature, values), _common(*signature.args)
         assert vector
-        operands, prefix = (emit.cast(0, vector), emit.cast(1, vector)), _prefix(vector.dtype)
+        operands, prefix = (emit.cast(0, vector), emit.cast(1, vector)), prefix_of(vector.dtype)
         if compares:
             method = {"f": "fcmp_ordered", "s": "icmp_signed", "u": "icmp_unsigned"}[prefix]
             return getattr(builder, method)(on_floats, *operands)
@@ -159,7 +81,24 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "
 @intrinsic
 def at(_: Any, memory: Any, index: Any) -> Any:
     """A pointer to `memory[index]`. Indexing it costs no test for a negative index."""
-    return emits(types.CPointer(memory.dtype)(memory, index), Emitter.indexed)
+    if not isinstance(memory, Pointers):
+        return emits(types.CPointer(memory.dtype)(memory, index), Emitter.indexed)
+    return emits(memory(memory, index), lambda e: e.gather(e.addresses(0, e.cast(1, types.intp))))
+
+
+@intrinsic
+def as_type(_: Any, memory: Any, dtype: Any) -> Any:
+    """A pointer to the same memory, as elements of `dtype`."""
+    result = types.CPointer(dtype.instance_type)
+    start = ir.IntType(64)(0)
+    return emits(result(memory, dtype), lambda e: e.builder.bitcast(e.address(0, start), e.result))
+
+
+@literal_intrinsic
+def vector(_: Any, dtype: Any, count: Any) -> Any:
+    """Zeros in a constant number of lanes, to stand for `like`."""
+    result = Vector(dtype.instance_type, count.literal_value)
+    return emits(result(dtype, count), lambda emit: emit.result(None))
 
 
 @intrinsic
@@ -170,8 +109,15 @@ def lanes(_: Any, like: Any) -> Any:
 
 @intrinsic
 def load(_: Any, memory: Any, index: Any) -> Any:
-    """VECTOR_BYTES of elements, from any alignment."""
-    return emits(vector_of(memory)(memory, index), lambda e: e.load(e.indexed(), e.result))
+    """A vector of elements, from any alignment."""
+    return emits(vector_of(memory)(memory, index), lambda emit: emit.read(vector_of(memory)))
+
+
+@intrinsic
+def load_for(_: Any, memory: Any, index: Any, like: Any) -> Any:
+    """As many elements as `like` has lanes, in the memory's own type."""
+    result = Vector(memory.dtype, vector_of(like).count)
+    return emits(result(memory, index, like), lambda emit: emit.read(result))
 
 
 @intrinsic
@@ -179,12 +125,7 @@ def load_as(_: Any, memory: Any, index: Any, like: Any) -> Any:
     """As many elements as `like` has lanes, converted to its type."""
     result = vector_of(like)
     stored = Vector(memory.dtype, result.count)
-
-    def body(emit: Emitter) -> Any:
-        value = emit.load(emit.indexed(), emit.context.get_value_type(stored))
-        return _convert(emit, value, stored, result)
-
-    return emits(result(memory, index, like), body)
+    return emits(result(memory, index, like), lambda e: e.convert(e.read(stored), stored, result))
 
 
 @intrinsic
@@ -193,7 +134,7 @@ def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
     stored = Vector(memory.dtype, vector.count)
     return emits(
         types.none(memory, index, vector),
-        lambda emit: emit.store(emit.indexed(), _convert(emit, emit.values[2], vector, stored)),
+        lambda emit: emit.write(emit.convert(emit.values[2], vector, stored)),
     )
 
 
@@ -221,27 +162,11 @@ def splat_word(_: Any, word: Any, like: Any) -> Any:
     return emits(result(word, like), lambda e: e.builder.bitcast(e.cast(0, words), e.result))
 
 
-def _convert(emit: Emitter, value: Any, source: Vector, target: Vector) -> Any:
-    kind, old, new = emit.context.get_value_type(target), source.dtype, target.dtype
-    if kind == value.type:
-        return value
-    wider = getattr(old, "bitwidth", 1) < new.bitwidth
-    method = {
-        "ff": "fpext" if wider else "fptrunc",
-        "sf": "sitofp",
-        "uf": "uitofp",
-        "fs": "fptosi",
-        "fu": "fptoui",
-    }.get(_prefix(old) + _prefix(new))
-    method = method or ("trunc" if not wider else "sext" if _prefix(old) == "s" else "zext")
-    return getattr(emit.builder, method)(value, kind)
-
-
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Each lane as `dtype`. A float is cut towards zero, and must be in range."""
     result = Vector(dtype.instance_type, vector.count)
-    return emits(result(vector, dtype), lambda e: _convert(e, e.values[0], vector, result))
+    return emits(result(vector, dtype), lambda e: e.convert(e.values[0], vector, result))
 
 
 @intrinsic
@@ -264,7 +189,7 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def bits(_: Any, mask: Any) -> Any:
-    """An integer whose bit i is lane i, for at most 32 lanes."""
+    """An integer whose bit i is lane i, for at most 64 lanes."""
 
     def body(emit: Emitter) -> Any:
         packed = emit.builder.bitcast(emit.values[0], ir.IntType(mask.count))
@@ -276,14 +201,14 @@ def bits(_: Any, mask: Any) -> Any:
 @intrinsic
 def lowest_bit(_: Any, integer: Any) -> Any:
     """The place of the lowest bit that is set; one must be."""
-    return emits(integer(integer), lambda emit: emit.builder.cttz(*emit.values, cgutils.true_bit))
+    return emits(integer(integer), lambda emit: emit.builder.cttz(*emit.values, ir.IntType(1)(1)))
 
 
 def _pairwise(on_integers: str, on_floats: str) -> Any:
     def operation(_: Any, left: Any, right: Any) -> Any:
         result = _common(left, right)
         assert result
-        prefix = _prefix(result.dtype)
+        prefix = prefix_of(result.dtype)
 
         def body(emit: Emitter) -> Any:
             operands = emit.cast(0, result), emit.cast(1, result)
@@ -304,14 +229,37 @@ add_saturating = _pairwise("add.sat", "none")
 
 @intrinsic
 def multiply_high(_: Any, left: Any, right: Any) -> Any:
-    """`left * right >> 16` on int16 lanes."""
+    """`left * right >> 16` on 16-bit lanes, signed or unsigned."""
     wide = Vector(types.int32, left.count)
 
     def body(emit: Emitter) -> Any:
-        product = emit.builder.mul(*(_convert(emit, value, left, wide) for value in emit.values))
-        return _convert(emit, emit.builder.lshr(product, product.type(16)), wide, left)
+        product = emit.builder.mul(*(emit.convert(value, left, wide) for value in emit.values))
+        return emit.convert(emit.builder.lshr(product, product.type(16)), wide, left)
 
     return emits(left(left, right), body)
+
+
+@intrinsic
+def multiply_pairs(_: Any, left: Any, right: Any) -> Any:
+    """The products of int16 lanes, with each two neighbours added into one int32 lane."""
+    wide, result = Vector(types.int32, left.count), Vector(types.int32, left.count // 2)
+
+    def body(emit: Emitter) -> Any:
+        product = emit.builder.mul(*(emit.convert(value, left, wide) for value in emit.values))
+        sides = (emit.shuffle(product, product, range(side, left.count, 2)) for side in (0, 1))
+        return emit.builder.add(*sides)
+
+    return emits(result(left, right), body)
+
+
+@intrinsic
+def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend`: rounded once where the processor can, and otherwise twice."""
+    result = _common(left, right, addend)
+    return result and emits(
+        result(left, right, addend),
+        lambda emit: emit.call("fmuladd", *(emit.cast(index, result) for index in range(3))),
+    )
 
 
 @intrinsic
@@ -325,10 +273,9 @@ def prefetch(_: Any, memory: Any, index: Any) -> Any:
     """Ask for an element's cache line. Any index is safe."""
 
     def body(emit: Emitter) -> None:
-        word, address = ir.IntType(32), emit.builder.bitcast(emit.indexed(), cgutils.voidptr_t)
-        signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        hint = cgutils.get_or_insert_function(emit.builder.module, signature, "llvm.prefetch.p0")
-        emit.builder.call(hint, [address, word(0), word(3), word(1)])
+        word = ir.IntType(32)
+        address = emit.builder.bitcast(emit.indexed(), ir.IntType(8).as_pointer())
+        emit.call_named("llvm.prefetch.p0", ir.VoidType(), address, word(0), word(3), word(1))
 
     return emits(types.none(memory, index), body)
 

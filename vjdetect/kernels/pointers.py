@@ -1,0 +1,55 @@
+"""Memory whose vectors span several registers, or come from several places.
+
+A node's offsets and constants are read once for a whole vector, so a long vector spreads that cost.
+Its length is limited by the registers, and is chosen here for each use.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+
+from .emitter import Emitter, Pointers, emits, intrinsic, vector_of
+from .processor import REGISTERS, VECTOR_BYTES
+from .shuffles import PIECE
+
+# The most runs that `side_by_side` joins.
+MOST_RUNS = 4
+
+
+def packed_lanes(bits: int) -> int:
+    """How many patches are packed into one vector, for integral images of this many bits."""
+    return max(PIECE, VECTOR_BYTES * 8 // bits)
+
+
+def _joined_runs(bits: int) -> int:
+    """Sums of 32-bit features take two registers for each run. A mask has at most 64 lanes."""
+    fitting = MOST_RUNS if bits == 16 or REGISTERS == 32 else MOST_RUNS // 2
+    return min(fitting, 64 * bits // (VECTOR_BYTES * 8))
+
+
+def _from_places(result: Pointers, *arguments: Any) -> Any:
+    def body(emit: Emitter) -> Any:
+        places = (emit.address(1, ir.IntType(64)(piece)) for piece in range(result.count))
+        return emit.gather([emit.address(0, emit.builder.load(place)) for place in places])
+
+    return emits(result(*arguments), body)
+
+
+@intrinsic
+def packed(_: Any, table: Any) -> Any:
+    """The table, with vectors of `packed_lanes`."""
+    result = Pointers(table.dtype, 1, packed_lanes(table.dtype.bitwidth))
+    return emits(result(table), lambda emit: emit.gather(emit.addresses(0, ir.IntType(64)(0))))
+
+
+@intrinsic
+def side_by_side(_: Any, memory: Any, places: Any, table: Any) -> Any:
+    """Memory whose vector joins runs from the first few `places`, each a register of `table`."""
+    result = Pointers(memory.dtype, _joined_runs(table.dtype.bitwidth), vector_of(table).count)
+    return _from_places(result, memory, places, table)
+
+
+@intrinsic
+def in_pieces(_: Any, memory: Any, places: Any) -> Any:
+    """Bytes whose vector is one register, with each PIECE of it from the next of `places`."""
+    return _from_places(Pointers(memory.dtype, VECTOR_BYTES // PIECE, PIECE), memory, places)

@@ -1,0 +1,146 @@
+"""Stages on the windows of a tile, which are kept as a list of runs.
+
+A run is one register of neighbouring windows, so that a corner of them all is one load. It has a
+place, which is its first window's index in the tile's tables, and a mask of the windows that are
+still alive. Each stage goes through the whole list, a few runs at a time, and leaves a shorter one.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import inline, routine
+from .pointers import MOST_RUNS, side_by_side
+from .trees import NODE_WORDS, Stages, add_stage
+from .vectors import at, bits, lanes, load, load_for, lowest_bit, store, zeros_for
+
+
+class Runs(NamedTuple):
+    """The list, in order of place. Entry 0 is no run, and MOST_RUNS entries follow the last."""
+
+    places: NDArray[np.int64]
+    masks: NDArray[np.int64]
+
+
+def new_runs(count: int) -> Runs:
+    """Room for `count` runs."""
+    places, masks = np.zeros((2, 1 + count + MOST_RUNS), np.int64)
+    places[0] = -64
+    return Runs(places, masks)
+
+
+@inline
+def _append(places: Any, masks: Any, count: int, place: int, mask: int, width: int) -> int:
+    """Add windows to a list of `count` runs of `width` lanes, and return its new length.
+
+    The last run takes those that it covers, and a new run begins at the first of the others.
+    """
+    gap = np.int64(min(np.uint64(place - places[count]), np.uint64(width)))
+    masks[count] |= mask << gap & (1 << width) - 1
+    beyond = mask & -1 << width - gap
+    lane = lowest_bit(beyond | 1 << width)
+    places[count + 1], masks[count + 1] = place + lane, mask >> lane
+    return count + (beyond != 0)
+
+
+@inline
+def _hidden_by(failed: int, hidden: int) -> int:
+    """The lanes that follow a failure which is not hidden itself; `hidden` is 1 if lane 0 is.
+
+    Along a row of failures every second lane is hidden. Adding the row's first bit to the row
+    clears it, which tells the rows that begin on odd lanes from the rest.
+    """
+    even = 0x5555555555555555
+    failed &= ~hidden
+    follows = failed << 1 | hidden
+    even_rows = (failed & ~follows & ~even) + failed
+    return follows & (even ^ even_rows << 1)
+
+
+@routine
+def list_windows(runs: Runs, norms: Any, rows: int, pitch: int, windows: int) -> int:
+    """List the windows that are not flat, and count the runs. Rows are `pitch` places apart."""
+    places, masks, width, count = at(runs.places, 1), at(runs.masks, 1), lanes(norms), 0
+    for row in range(rows):
+        for first in range(0, windows, width):
+            places[count] = place = row * pitch + first
+            masks[count] = mask = (
+                bits(load(norms, place) > 0) & (1 << min(windows - first, width)) - 1
+            )
+            count += mask != 0
+    return count
+
+
+@routine
+def list_unskipped(
+    runs: Runs, norms: Any, scores: Any, limit: float, hidden: Any, grid: Any, width: int
+) -> int:
+    """List the windows that passed the first stage, in runs of `width` lanes, and count those.
+
+    This is OpenCV's rule that a window which fails the first stage hides the next one. `hidden`
+    says for each row whether the previous tile hides its first window, and is updated.
+    """
+    places, masks, count = at(runs.places, 0), at(runs.masks, 0), np.int64(0)
+    rows, pitch, windows = grid
+    for row in range(rows):
+        carry = hidden[row]
+        for first in range(0, windows, lanes(norms)):
+            place = row * pitch + first
+            alive = bits(load(norms, place) > 0) & (1 << min(windows - first, lanes(norms))) - 1
+            passed = bits(load_for(scores, place, norms) >= limit)
+            unseen = _hidden_by(alive & ~passed, carry)
+            carry = unseen >> lanes(norms) & 1
+            count = _append(places, masks, count, place, alive & passed & ~unseen, width)
+        hidden[row] = carry
+    return count
+
+
+@inline
+def halve_runs(runs: Runs, count: int, width: int) -> int:
+    """Cut each run into two of `width` lanes, and count those."""
+    places, masks = at(runs.places, 1), at(runs.masks, 1)
+    for run in range(count - 1, -1, -1):
+        place, mask = places[run], masks[run]
+        places[2 * run], masks[2 * run] = place, mask & (1 << width) - 1
+        places[2 * run + 1], masks[2 * run + 1] = place + width, mask >> width
+    return 2 * count
+
+
+@routine
+def run_stages(
+    stages: Stages, first: int, end: int, step: int, tables: Any, runs: Runs, count: int
+) -> int:
+    """Take `count` runs through these stages, and count the runs that are left.
+
+    tables: the integral image, and by place each window's factor and its sum. A sum is written
+        if it is a running one, or is the last.
+    """
+    table, norms, scores = tables
+    places, masks, width = at(runs.places, 0), at(runs.masks, 0), lanes(table)
+    nodes = at(stages.nodes, (step - 1) * stages.nodes.shape[1] * NODE_WORDS)
+    joined = lanes(side_by_side(table, places, table)) // width
+    for stage in range(first, end):
+        start, loop, limit = (
+            at(stages.starts, stage),
+            at(stages.loops, stage)[0],
+            at(stages.limits, stage)[0],
+        )
+        node, size = at(nodes, start[0] * NODE_WORDS), start[1] - start[0]
+        for spare in range(1, joined):
+            places[count + spare], masks[count + spare] = places[count], 0
+        kept = np.int64(0)
+        for run in range(1, count + 1, joined):
+            windows = side_by_side(table, at(places, run), table)
+            sums = side_by_side(scores, at(places, run), table)
+            norm = load(side_by_side(norms, at(places, run), table), 0)
+            score = load(sums, 0) if stages.running and stage else zeros_for(scores, windows)
+            score = add_stage(windows, node, size, loop, norm, score)
+            if stages.running or stage == end - 1:
+                store(side_by_side(scores, at(places, run), table), 0, score)
+            passed = bits(score >= limit)
+            for piece in range(joined):
+                mask = masks[run + piece] & passed >> piece * width
+                kept = _append(places, masks, kept, places[run + piece], mask, width)
+        count = kept
+    return count
