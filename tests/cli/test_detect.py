@@ -66,6 +66,34 @@ def test_a_bad_file_gets_one_line_and_the_others_are_done(tmp_path):
     assert [row["image"] for row in read_rows(result.stdout_bytes)] == ["photos/000.jpg"]
 
 
+def test_a_cut_off_jpeg_gives_its_faces_and_a_line(tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(ASTRONAUT.read_bytes()[:40_000])
+    result = detect("cut.jpg", "--output", "rows.csv", "--crop", "faces")
+    face, *_, last = read_rows((tmp_path / "rows.csv").read_bytes())
+    assert result.exit_code == 1 and re.fullmatch(r"vjdetect: cut.jpg: cut off.*\n", result.stderr)
+    assert (face["status"], last["status"]) == ("ok", "failed") and os.listdir("faces")
+    assert centre(face) == pytest.approx((224, 116), abs=12)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_running_out_of_memory_fails_that_file_alone(tmp_path, monkeypatch, threads):
+    save_portraits(tmp_path / "photos", 3)
+    portrait().save("photos/001.jpg")
+    search = Detector.detect
+
+    def greedy(self, pixels, **settings):
+        return (
+            np.empty(2**62, np.uint8)
+            if pixels.shape[1] == 128
+            else search(self, pixels, **settings)
+        )
+
+    monkeypatch.setattr(Detector, "detect", greedy)
+    result = detect("photos", "--format", "csv", "--threads", threads)
+    assert (result.exit_code, result.stderr) == (1, "vjdetect: photos/001.jpg: out of memory\n")
+    assert [row["image"][7:] for row in read_rows(result.stdout_bytes)] == ["000.jpg", "002.jpg"]
+
+
 def test_a_bad_option_is_reported_once_and_before_any_output(tmp_path):
     with pytest.raises(InputError, match="minimum size"):
         detect(save_portraits(tmp_path, 3), "--min-size", 1, "--output", "rows.csv")
@@ -126,6 +154,9 @@ def test_odd_names_stay_whole_and_stay_text():
     assert sorted(os.listdir("drawn")) == sorted(names)
     table = detect(*names).stdout
     assert len(table.splitlines()) == 5 and "\x1b" not in table
+    assert (
+        detect("\x1b[2J\n.png").stderr == "vjdetect: \\x1b[2J\\n.png: No such file or directory\n"
+    )
 
 
 def test_one_photo_imports_nothing_that_it_does_not_need():

@@ -1,4 +1,5 @@
 import io
+import os
 import struct
 import subprocess
 import sys
@@ -9,10 +10,18 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from vjdetect.errors import InputError
-from vjdetect.formats.images import find_images, picture_size, read_picture, to_grey
+from vjdetect.formats.images import (
+    find_images,
+    picture_size,
+    read_file,
+    read_picture,
+    to_grey,
+    to_pixels,
+)
 
 ASTRONAUT = Path(__file__).parents[2] / "datasets" / "astronaut.jpg"
 PHOTO = Image.open(ASTRONAUT).crop((120, 40, 320, 200))
@@ -47,7 +56,8 @@ def test_path_pillow_and_array_give_the_same_grey(tmp_path, mode, name):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation(tmp_path, suffix, orientation):
+def test_exif_orientation(tmp_path, monkeypatch, suffix, orientation):
+    monkeypatch.setattr("vjdetect.formats.images._BAND_PIXELS", 70 * PHOTO.width)
     tagged = PHOTO.copy()
     tagged.getexif()[0x0112] = orientation
     expected = np.array(ImageOps.exif_transpose(tagged).convert("L"))
@@ -58,6 +68,17 @@ def test_exif_orientation(tmp_path, suffix, orientation):
     with Image.open(path) as image:
         same(to_grey(image), grey)
         same(to_grey(ImageOps.exif_transpose(image)), grey)
+
+
+def test_exif_behind_the_pixels_of_a_png():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    chunk, content = b"eXIf" + exif.tobytes()[6:], encoded("PNG")
+    wrapped = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    content = content[:-12] + wrapped + content[-12:]
+    for image in (content, Image.open(io.BytesIO(content))):
+        same(to_grey(image), np.rot90(GREY, -1))
+    assert picture_size(content) == GREY.shape
 
 
 @pytest.mark.filterwarnings("ignore:.*EXIF")
@@ -127,6 +148,116 @@ def test_plain_arrays():
     same(to_grey(np.array([[True, False]])), [[255, 0]])
     same(to_grey(np.array([[-0.02, 0.5, 1.07]])), [[0, 128, 255]])
     assert to_grey(np.zeros((0, 4, 4))).shape == (0, 4)
+
+
+def spotted(values, value, share):
+    spots = np.random.default_rng(0).random(values.shape) < share
+    return np.where(spots, values.dtype.type(value), values)
+
+
+def framed(values, value):
+    return np.pad(values[10:-10, 10:-10], 10, constant_values=value)
+
+
+DEEP = GREY.astype(np.uint16)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        spotted(DEEP * 4, 65535, 1e-4),
+        spotted(DEEP * 4, 65535, 0.005) - spotted(0 * DEEP, 1, 0.5),
+        DEEP + 29000,
+        spotted(spotted(DEEP + 29000, 0, 0.005), 65535, 0.002),
+        framed(DEEP + 29000, 0),
+        framed(DEEP * 4, 65535),
+        DEEP.astype(np.int16) * 8 - 1000,
+        DEEP.astype(np.int64) + 10**12,
+        GREY / 127.5 - 1,
+        (GREY - GREY.mean()) / GREY.std(),
+        GREY / 15 + 20,
+        GREY / 150,
+        GREY * 1e-7,
+        spotted(GREY / 255, 3e38, 1e-4).astype(np.float32),
+        spotted(GREY / 255, np.nan, 0.01),
+        framed(GREY / 255, -9999),
+    ],
+    ids=lambda values: str(values.dtype),
+)
+def test_deep_pictures_are_scaled_by_their_bulk(values):
+    inner = np.s_[10:-10, 10:-10]
+    grey, expected = to_grey(values)[inner].astype(float), GREY[inner].astype(float)
+    spread = [np.subtract(*np.percentile(pixels, [90, 10])) for pixels in (grey, expected)]
+    gain = spread[0] / spread[1]
+    errors = (grey - np.median(grey)) - gain * (expected - np.median(expected))
+    assert gain > 0.95 and np.percentile(np.abs(errors), 97) < 3
+
+
+def test_a_small_warm_face_in_an_even_room_is_not_clipped():
+    room = np.random.default_rng(0).integers(29000, 29010, (512, 640), np.uint16)
+    room[100:132, 100:140] = 29300 + DEEP[::5, ::5]
+    assert np.corrcoef(to_grey(room)[100:132, 100:140].ravel(), GREY[::5, ::5].ravel())[0, 1] > 0.98
+
+
+def test_a_dark_picture_keeps_its_brightness():
+    same(to_grey(GREY // 8 / 255), GREY // 8)
+
+
+@pytest.mark.parametrize(
+    "values", [RGB.astype(np.uint16) + 29000, RGB / np.float32(255), RGB / 127.5 - 1]
+)
+@pytest.mark.parametrize("planar", [False, True])
+def test_deep_colour_tiffs(tmp_path, values, planar):
+    stored = np.moveaxis(np.rot90(values), 2, 0) if planar else np.rot90(values)
+    turn = [(0x0112, "H", 1, 6, True)]
+    tifffile.imwrite(path := tmp_path / "a.tif", stored, photometric="rgb", extratags=turn)
+    assert difference(to_pixels(path), RGB) < 3 and picture_size(path) == PHOTO.size
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("padding", [0, 50_000])
+def test_a_cut_off_jpeg_gives_what_it_has(caplog, progressive, padding):
+    PHOTO.save(file := io.BytesIO(), "JPEG", progressive=progressive)
+    whole = file.getvalue()
+    unended = read_file(whole[:-2] + bytes(padding))
+    same(unended.pixels, to_pixels(whole))
+    assert unended.damage is None
+    for length in range(len(whole) * 2 // 3, len(whole) - 100, 11):
+        assert difference(read_file(whole[:length]).pixels[:64], unended.pixels[:64]) < 4
+    cut = whole[: len(whole) * 3 // 4] + bytes(padding)
+    assert difference(to_grey(cut)[:64], GREY[:64]) < 6 and "image: cut off" in caplog.text
+    with pytest.raises(InputError, match="cut off"):
+        read_picture(cut)
+
+
+def test_pillows_own_limit_does_not_count_and_is_put_back(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10_000)
+    for kind in ("PNG", "TIFF"):
+        monkeypatch.setattr("vjdetect.formats.images._BAND_PIXELS", 1000)
+        same(to_grey(encoded(kind)), GREY)
+    assert Image.MAX_IMAGE_PIXELS == 10_000
+
+
+def test_bytes_open_files_and_pipes():
+    content = encoded("JPEG")
+    reader, writer = os.pipe()
+    os.write(writer, content)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        for image in (content, bytearray(content), io.BytesIO(content), pipe):
+            same(to_pixels(image, bgr=True), Image.open(io.BytesIO(content)))
+    with open(ASTRONAUT) as text, pytest.raises(InputError, match=r"astronaut\.jpg: .*binary"):
+        to_grey(text)
+
+
+def test_colour_arrays_are_not_copied():
+    rgba, bgr = np.dstack([RGB, np.full_like(GREY, 255)]), RGB[..., ::-1].copy()
+    bgra = rgba[..., [2, 1, 0, 3]]
+    for array, is_bgr in ((RGB, False), (rgba, False), (bgr, True), (bgra, True)):
+        pixels = to_pixels(array, is_bgr)
+        same(pixels, RGB)
+        assert np.shares_memory(pixels, array)
+    assert to_pixels(GREY) is GREY and to_pixels(PHOTO.convert("L")).ndim == 2
 
 
 def test_what_is_transparent_is_white(tmp_path):
@@ -211,7 +342,7 @@ def test_only_jpeg_is_reduced(tmp_path):
 
 
 def test_find_images(tmp_path):
-    names = ["a/c.JPG", "a/d.png", "b.tiff"]
+    names = ["a/c.JPG", "a/d.png", "b.tiff", "c.HIF", "d.mpo"]
     for name in [*names, "notes.txt", "._b.jpg", ".cache/e.jpg", "__MACOSX/f.jpg"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
