@@ -99,7 +99,7 @@ def test_heic_with_orientation(tmp_path):
 def test_heic_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
     (path := tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(20))
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InputError, match=r"a\.heic: .*vjdetect\[heic\]"):
+    with pytest.raises(InputError, match=r"a\.heic: .*pip install pillow-heif"):
         to_grey(path)
 
 
@@ -186,11 +186,10 @@ DEEP = GREY.astype(np.uint16)
 )
 def test_deep_pictures_are_scaled_by_their_bulk(values):
     inner = np.s_[10:-10, 10:-10]
-    grey, expected = to_grey(values)[inner].astype(float), GREY[inner].astype(float)
-    spread = [np.subtract(*np.percentile(pixels, [90, 10])) for pixels in (grey, expected)]
-    gain = spread[0] / spread[1]
-    errors = (grey - np.median(grey)) - gain * (expected - np.median(expected))
-    assert gain > 0.95 and np.percentile(np.abs(errors), 97) < 3
+    grey, levels = to_grey(values)[inner], np.arange(10, 240, 10)
+    became = [np.median(grey[GREY[inner] == level]) for level in levels]
+    line = np.polyfit(levels, became, 1)
+    assert line[0] > 0.95 and np.abs(np.polyval(line, levels) - became).max() < 2
 
 
 def test_a_small_warm_face_in_an_even_room_is_not_clipped():
@@ -224,6 +223,7 @@ def test_a_cut_off_jpeg_gives_what_it_has(caplog, progressive, padding):
     assert unended.damage is None
     for length in range(len(whole) * 2 // 3, len(whole) - 100, 11):
         assert difference(read_file(whole[:length]).pixels[:64], unended.pixels[:64]) < 4
+    assert read_file(whole + bytes(padding)).damage is None
     cut = whole[: len(whole) * 3 // 4] + bytes(padding)
     assert difference(to_grey(cut)[:64], GREY[:64]) < 6 and "image: cut off" in caplog.text
     with pytest.raises(InputError, match="cut off"):

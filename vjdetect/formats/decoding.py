@@ -26,6 +26,7 @@ _HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_METADATA = (b"eXIf", b"tEXt", b"zTXt", b"iTXt")
 _JPEG_END = b"\xff\xd9"
+_JPEG_SCAN_HEADERS = (b"\xff\xc4", b"\xff\xda")  # Huffman tables, and the start of a scan.
 _DECODER_ERRORS = (
     OSError, ValueError, LookupError, SyntaxError, EOFError, RuntimeError, struct.error,
 )  # fmt: skip
@@ -69,19 +70,21 @@ def decode(source: PictureFile, shrink: float = 1.0) -> tuple[Image.Image, float
             if image.format == "PNG":
                 return _load_png(image, file), 1.0, None
             factor = _reduce(image, shrink)
+            is_jpeg = image.format in ("JPEG", "MPO")
             try:
-                image.load()
-                return image, factor, None
+                # An interrupted download often ends in zeros, which would be decoded as pixels.
+                if not (is_jpeg and _ends_in_zeros(file)):
+                    image.load()
+                    return image, factor, None
             except OSError:
-                if image.format not in ("JPEG", "MPO"):
+                if not is_jpeg:
                     raise
         del image
         file.seek(0)
-        # An interrupted download often ends in zeros. Given an end marker, the decoder fills
-        # whatever is missing with grey.
         content = file.read().rstrip(b"\0")
-        damage = None if _has_all_pixels(content) else CUT_OFF
-        with _opened(io.BytesIO(content + _JPEG_END)) as image:
+        damage = None if content.endswith(_JPEG_END) or _has_all_pixels(content) else CUT_OFF
+        # Given an end marker, the decoder fills whatever is missing with grey.
+        with _opened(io.BytesIO(_without_torn_header(content) + _JPEG_END)) as image:
             _reduce(image, shrink)
             image.load()
             return image, factor, damage
@@ -160,7 +163,7 @@ def _identify(file: IO[bytes]) -> Image.Image:
         try:
             from pillow_heif import register_heif_opener
         except ImportError:
-            raise InputError("HEIC needs an extra: pip install 'vjdetect[heic]'") from None
+            raise InputError("HEIC needs pillow-heif: pip install pillow-heif") from None
         register_heif_opener()
     try:
         image: Any = Image.open(file)
@@ -183,6 +186,18 @@ def _reduce(image: Image.Image, shrink: float) -> float:
     if steps and (reduced := image.draft(None, (width // steps[0], height // steps[0]))):
         return float(round(width / reduced[1][2]))
     return 1.0
+
+
+def _ends_in_zeros(file: IO[bytes]) -> bool:
+    file.seek(-16, os.SEEK_END)
+    return not any(file.read())
+
+
+def _without_torn_header(jpeg: bytes) -> bytes:
+    """A progressive JPEG has headers between its scans, and half of one stops the decoder."""
+    start = max(map(jpeg.rfind, _JPEG_SCAN_HEADERS))
+    length = max(2, int.from_bytes(jpeg[start + 2 : start + 4]))
+    return jpeg[:start] if start + 2 + length > len(jpeg) else jpeg
 
 
 def _has_all_pixels(jpeg: bytes) -> bool:
