@@ -52,6 +52,12 @@ def test_align_levels_the_eyes(angle, eyes):
     assert (left[1] < right[1]) == (angle == 0)
 
 
+@pytest.mark.parametrize("x", [-100, 0, 100, 300])
+def test_a_turned_crop_has_no_black_corners(x):
+    [cut] = crop(np.full((100, 120, 3), 200, np.uint8), found((x, 0, 30, 30), angle=30))
+    same(cut, np.full((54, 54, 3), 200))
+
+
 def test_largest_and_bgr():
     [cut] = crop(PIXELS, found((0, 0, 9, 9), (9, 9, 30, 30)), margin=0, largest=True, bgr=True)
     same(cut, PIXELS[9:39, 9:39, ::-1])

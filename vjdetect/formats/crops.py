@@ -80,7 +80,7 @@ def crop(
 
 
 def cut_out(pixels: np.ndarray, detection: Detection, framing: Framing) -> Image.Image:
-    """One crop from uint8 pixels. Whatever a turned crop takes in past the edge is black."""
+    """One crop from uint8 pixels."""
     box = np.array([detection.width, detection.height]).clip(1)
     centre = box / 2 + (detection.x, detection.y)
     extent = box * (1 + 2 * framing.margin)
@@ -102,7 +102,9 @@ def cut_out(pixels: np.ndarray, detection: Detection, framing: Framing) -> Image
             start = start.clip(0, whole - 1)
             end = end.clip(start + 1, whole)
         cut = _region(pixels, start, end)
-    return cut.resize(framing.size, Image.Resampling.LANCZOS) if framing.size else cut
+    if framing.size is None:
+        return cut
+    return cut.resize(framing.size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
 def with_profile(picture: Image.Image, profile: bytes | None) -> Image.Image:
@@ -134,9 +136,12 @@ def _turned(
 
 
 def _region(pixels: np.ndarray, start: np.ndarray, end: np.ndarray) -> Image.Image:
-    """From one x and y up to another, with zeros past the picture's edge."""
-    (left, top), (right, bottom) = start.clip(0), end.clip(0)
-    inside = pixels[top:bottom, left:right]
-    region = np.zeros((*(end - start)[::-1], *pixels.shape[2:]), np.uint8)
-    region[top - start[1] :, left - start[0] :][: inside.shape[0], : inside.shape[1]] = inside
-    return Image.fromarray(region)
+    """From one x and y up to another, repeating the outermost pixels past the picture's edge."""
+    whole = np.array(pixels.shape[1::-1])
+    first = start.clip(0, whole - 1)
+    stop = end.clip(first + 1, whole)
+    missing = (end - start) - (stop - first)
+    before = (first - start).clip(0, missing)
+    padding = np.zeros((pixels.ndim, 2), int)
+    padding[:2] = np.column_stack([before, missing - before])[::-1]
+    return Image.fromarray(np.pad(pixels[first[1] : stop[1], first[0] : stop[0]], padding, "edge"))
