@@ -181,24 +181,58 @@ def test_rows_that_were_edited_by_hand_are_kept_in_a_copy():
     assert (Path("rows.csv").read_bytes(), Path("rows.old-1.csv").read_bytes()) == (whole, edited)
 
 
-@pytest.mark.parametrize(
-    ("output", "words"),
-    [("rows.csv", "--crop faces"), ("rows.jsonl", "--model paper --min-size 30")],
-)
-def test_an_unfinished_output_of_version_1_resumes(output, words):
+def restore_version_1(output, **changes):
     shutil.copytree(STORED, ".", copy_function=shutil.copyfile, dirs_exist_ok=True)
     record = Path(f".{output}.settings")
     settings = json.loads(record.read_text())
-    if settings["crop"]:  # The run has moved here.
-        record.write_text(json.dumps(settings | {"crop": os.path.abspath("faces")}))
-    with pytest.raises(InputError, match=r"--threshold was unset and is 0\.7"):
-        resumed("photos", *words.split(), "--threshold", 0.7, output=output)
-    rows, crops = resumed("photos", *words.split(), output=output), os.listdir("faces")
-    assert Path(output.replace(".", ".old-1.")).read_bytes() == (STORED / output).read_bytes()
-    assert rows == whole_run(
-        "photos", *words.replace("faces", "fresh").split(), output=f"a{output}"
-    )
-    assert not settings["crop"] or sorted(crops) == sorted(os.listdir("fresh"))
+    moved = {"crop": settings["crop"] and os.path.abspath("faces")}
+    record.write_text(json.dumps(settings | moved | changes))
+
+
+@pytest.mark.parametrize(
+    ("output", "words", "changes"),
+    [
+        ("rows.csv", "--crop faces", {}),
+        ("rows.csv", "--crop faces --model fast", {"model": "f162e2579279"}),
+        ("rows.csv", "--crop faces --model accurate", {"model": "2075c9c6fffc"}),
+        ("rows.jsonl", "--model paper --min-size 30", {}),
+    ],
+)
+def test_an_unfinished_output_of_version_1_resumes(output, words, changes):
+    restore_version_1(output, **changes)
+    notice = detect("photos", *words.split(), "--output", output, "--resume").stderr
+    kept, crops = output.replace(".", ".old-1."), sorted(os.listdir("faces"))
+    assert f"the earlier rows are kept in {kept}" in notice
+    assert Path(kept).read_bytes() == (STORED / output).read_bytes()
+    fresh = whole_run("photos", *words.replace("faces", "fresh").split(), output=f"a{output}")
+    assert Path(output).read_bytes() == fresh
+    assert "--crop" not in words or crops == sorted(os.listdir("fresh"))
+
+
+@pytest.mark.parametrize(
+    ("words", "changes", "cause"),
+    [
+        ("--model paper --threshold 0.7", {}, r"--threshold was unset and is 0\.7$"),
+        ("", {}, "--model was paper and is default$"),
+        ("", {"model": "0123456789ab"}, "--model was a file and is default$"),
+    ],
+)
+def test_an_output_of_version_1_refuses_other_options(words, changes, cause):
+    restore_version_1("rows.jsonl", **changes)
+    with pytest.raises(InputError, match=cause):
+        resumed("photos", "--min-size", 30, *words.split(), output="rows.jsonl")
+    assert Path("rows.jsonl").read_bytes() == (STORED / "rows.jsonl").read_bytes()
+
+
+def test_crops_of_version_1_are_replaced_even_after_a_second_stop(monkeypatch):
+    restore_version_1("rows.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(Searcher, "search", lambda *_: signal.raise_signal(signal.SIGINT))
+        resumed("photos", "--crop", "faces", "--threads", 1)
+    assert [row["status"] for row in read_rows(Path("rows.csv").read_bytes())] == ["unfinished"]
+    resumed("photos", "--crop", "faces")
+    detect("photos", "--crop", "fresh")
+    assert sorted(os.listdir("faces")) == sorted(os.listdir("fresh"))
 
 
 def test_a_shipped_model_that_a_release_replaced_searches_anew(searched):

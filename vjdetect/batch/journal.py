@@ -1,8 +1,6 @@
 """A run's output together with the hidden files that let a later run carry it on."""
 
-import csv
 import json
-import os
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -17,18 +15,15 @@ from ..errors import InputError, OptionError
 from ..formats.files import keep_previous, whole_file
 from ..formats.models import shipped_models
 from ..formats.results import Outcome, RowFormat, is_output
-from ..formats.tables import as_text
 from .library import Job
+from .migration import UnsealedOutputs, upgrade_settings
 from .options import Options
 from .results_log import Fingerprint, ResultsLog, fingerprint
 from .rowfile import RowFile
 
 Search = Callable[[Iterable[Job]], Generator[Outcome, None, None]]
 
-# Version 1 has no number. It kept the settings alone, and left its drawings and crops unsealed.
 VERSION = 2
-# How long after its last row a run of version 1 may still have saved a crop, in seconds.
-_LAST_CROP_DELAY = 60
 
 
 def run_settings(models: Sequence[str], options: Options, form: str) -> dict[str, Any]:
@@ -46,6 +41,7 @@ class Journal:
 
     reusable: how many of the inputs need no search.
     kept: a copy of the earlier output, made if its rows could not be taken over.
+    notice: a line that says so, and why.
     """
 
     def __init__(
@@ -58,10 +54,10 @@ class Journal:
         """resume: the run's inputs if an existing file is to be carried on, else None."""
         self.path, self.reusable = path, 0
         self.kept: Path | None = None
+        self.notice: str | None = None
         self._settings = json.loads(json.dumps({**settings, "version": VERSION}, default=str))
         self._record = path.with_name(f".{path.name}.settings")
-        self._unsealed: set[str] = set()
-        self._unsealed_until = 0.0
+        self._unsealed: UnsealedOutputs | None = None
         with ExitStack() as stack:
             self._rows = stack.enter_context(closing(RowFile(path, row_format)))
             with path.open("rb") as file:
@@ -76,11 +72,12 @@ class Journal:
             log = ResultsLog(path.with_name(f".{path.name}.log"), keep=current)
             self._log = stack.enter_context(closing(log))
             any_seen = self._count_reusable(resume or ()) if current else False
-            if has_rows and (not any_seen or self._is_edited(before)):
+            if has_rows and (reason := self._reason_to_keep(before, any_seen)):
                 self.kept = keep_previous(path)
-            if has_rows and before and "version" not in before:
-                self._adopt_unsealed(row_format.form)
-            self._write_record()
+                self.notice = (
+                    f"{path}: written anew, as {reason}; the earlier rows are kept in {self.kept}"
+                )
+            self._begin_record(before, row_format.form)
             self._rows.restart()
             self._stack = stack.pop_all()
 
@@ -105,8 +102,7 @@ class Journal:
             for job in jobs:
                 waiting.append((job.name, file := self._fingerprint(job)))
                 if not self._log.has_current(file):
-                    adopts = job.name in self._unsealed or as_text(job.name) in self._unsealed
-                    yield job._replace(unsealed_until=self._unsealed_until) if adopts else job
+                    yield self._unsealed.grant(job) if self._unsealed else job
 
         def logged() -> Iterator[Outcome]:
             while waiting and self._log.has_current(waiting[0][1]):
@@ -142,13 +138,16 @@ class Journal:
 
     def _read_record(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self._record.read_bytes()))
+            record = dict(json.loads(self._record.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return {}
+        if "version" in record:
+            return record
+        return upgrade_settings(record, self._settings.get("model", ()), self.path)
 
-    def _write_record(self, **ending: int) -> None:
+    def _write_record(self, **more: object) -> None:
         with whole_file(self._record) as partial:
-            partial.write_text(json.dumps(self._settings | ending))
+            partial.write_text(json.dumps(self._settings | more))
 
     def _check(self, start: bytes, before: dict[str, Any]) -> None:
         """Refuse to carry on somebody's own file, or a run with other options."""
@@ -168,7 +167,7 @@ class Journal:
             for name, value in now.items()
             if name in before
             and name not in ("version", "model", "model_digests")
-            and _resolved(name, before[name]) != value
+            and before[name] != value
         ]
         if before.get("model_digests") not in (None, now.get("model_digests")):
             if before.get("model") != now["model"]:
@@ -194,21 +193,27 @@ class Journal:
             is_cut = file.tell() < before["size"] and not block.endswith(b"\n")
         return checksum != before["checksum"] and not is_cut
 
-    def _adopt_unsealed(self, form: str) -> None:
-        """Let the files that a run of version 1 listed replace the outputs that it made of them."""
-        self._unsealed_until = self.path.stat().st_mtime + _LAST_CROP_DELAY
-        with (
-            self.path.open(encoding="utf-8", errors="surrogateescape", newline="") as file,
-            suppress(ValueError, LookupError, TypeError, csv.Error),  # The last row may be torn.
-        ):
-            rows: Iterable[Any] = csv.DictReader(file) if form == "csv" else map(json.loads, file)
-            for row in rows:
-                self._unsealed.add(row["image"])
+    def _reason_to_keep(self, before: dict[str, Any], any_seen: bool) -> str | None:
+        """Why the rows that are there cannot all be made again from the log, if they cannot."""
+        if self._is_edited(before):
+            return "it has been edited"
+        if any_seen:
+            return None
+        if before.get("version", VERSION) != VERSION:
+            return "an earlier version of vjdetect wrote it"
+        if before and before.get("model_digests") != self._settings.get("model_digests"):
+            return "the shipped model has changed since"
+        return "it has no record of these files"
 
-
-def _resolved(name: str, value: Any) -> Any:
-    """Version 1 stored its folders as they were spelt."""
-    return os.path.realpath(value) if name in ("draw", "crop") and isinstance(value, str) else value
+    def _begin_record(self, before: dict[str, Any], form: str) -> None:
+        """The record passes on what version 1 left unsealed, in case this run is stopped too."""
+        rows = self.kept.name if self.kept and before.get("version") == 1 else None
+        rows, until = before.get("unsealed_rows", rows), before.get("unsealed_until")
+        if isinstance(rows, str) and isinstance(until, float):
+            self._unsealed = UnsealedOutputs(self.path.parent / rows, form, until)
+            self._write_record(unsealed_rows=rows, unsealed_until=until)
+        else:
+            self._write_record()
 
 
 def _describe_change(name: str, was: Any, now: Any) -> str:
