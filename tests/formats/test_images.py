@@ -213,6 +213,24 @@ def test_deep_colour_tiffs(tmp_path, values, planar):
     assert difference(to_pixels(path), RGB) < 3 and picture_size(path) == PHOTO.size
 
 
+@pytest.mark.parametrize(
+    ("values", "photometric"),
+    [(65535 - DEEP * 257, "miniswhite"), ((DEEP - 128).astype(np.int8), "minisblack")],
+)
+def test_negative_and_signed_tiffs(tmp_path, values, photometric):
+    tifffile.imwrite(path := tmp_path / "a.tif", values, photometric=photometric)
+    assert difference(to_grey(path), GREY) < 7
+
+
+@pytest.mark.parametrize(("kind", "pixels"), [(5, GREY), (6, RGB)])
+def test_deep_netpbm_files(kind, pixels):
+    header = f"P{kind}\n# a camera\n{PHOTO.width} {PHOTO.height}\n65535\n".encode()
+    content = header + (pixels + np.uint16(29000)).astype(">u2").tobytes()
+    assert difference(to_pixels(content), pixels) < 7
+    with pytest.raises(InputError, match="cut off"):
+        to_pixels(content[:-9])
+
+
 @pytest.mark.parametrize("progressive", [False, True])
 @pytest.mark.parametrize("padding", [0, 50_000])
 def test_a_cut_off_jpeg_gives_what_it_has(caplog, progressive, padding):

@@ -1,7 +1,9 @@
 """Opening picture files: which formats, how large, which way up, and what to do about damage."""
 
 import io
+import math
 import os
+import re
 import struct
 import threading
 from collections.abc import Iterator
@@ -25,10 +27,13 @@ _FORMATS = {"JPEG", "MPO", "PNG", "GIF", "WEBP", "TIFF", "BMP", "PPM", "HEIF", "
 _HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_METADATA = (b"eXIf", b"tEXt", b"zTXt", b"iTXt")
+# The width, the height and the largest value, with comments anywhere between them.
+_NETPBM_HEADER = re.compile(rb"P([56])(?:(?:\s|#.*\n)+(\d+)){3}\s")
 _JPEG_END = b"\xff\xd9"
 _JPEG_SCAN_HEADERS = (b"\xff\xc4", b"\xff\xda")  # Huffman tables, and the start of a scan.
 _DECODER_ERRORS = (
     OSError, ValueError, LookupError, SyntaxError, EOFError, RuntimeError, struct.error,
+    TypeError, ArithmeticError,
 )  # fmt: skip
 _BOMB_ERRORS = Image.DecompressionBombError, Image.DecompressionBombWarning
 _TOO_LARGE = f"the limit is {MAX_PIXELS // 10**6} megapixels"
@@ -69,6 +74,8 @@ def decode(source: PictureFile, shrink: float = 1.0) -> tuple[Image.Image, float
         with _opened(file) as image:
             if image.format == "PNG":
                 return _load_png(image, file), 1.0, None
+            if image.format == "PPM":
+                return _load_netpbm(image, file), 1.0, None
             factor = _reduce(image, shrink)
             is_jpeg = image.format in ("JPEG", "MPO")
             try:
@@ -119,6 +126,8 @@ def capture_time(image: Image.Image) -> str:
 @contextmanager
 def _seekable(source: PictureFile) -> Iterator[IO[bytes]]:
     if isinstance(source, str | os.PathLike):
+        if "\0" in os.fsdecode(source):
+            raise InputError("a path cannot hold a null character; give a file's content as bytes")
         with open(source, "rb") as opened, _seekable(opened) as file:
             yield file
     elif isinstance(source, bytes | bytearray | memoryview):
@@ -174,9 +183,15 @@ def _identify(file: IO[bytes]) -> Image.Image:
     if image.format not in _FORMATS:
         raise InputError(f"{image.format} files are not supported; save it as PNG or JPEG")
     check_size(*image.size)
-    if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
-        return _load_deep_tiff(file) if 16 in image.tag_v2[ExifTags.Base.BitsPerSample] else image
-    return image
+    return _load_deep_tiff(file) if image.format == "TIFF" and _is_misread(image) else image
+
+
+def _is_misread(tiff: Any) -> bool:
+    """Pillow halves 16-bit colour, ignores white-is-zero at 16 bits, and drops the sign at 8."""
+    tags, names = tiff.tag_v2, ExifTags.Base
+    if 16 in tags.get(names.BitsPerSample, ()):
+        return tiff.mode in ("RGB", "RGBA") or tags.get(names.PhotometricInterpretation) == 0
+    return tiff.mode == "L" and 2 in tags.get(names.SampleFormat, ())
 
 
 def _reduce(image: Image.Image, shrink: float) -> float:
@@ -231,21 +246,34 @@ def _load_png(image: Image.Image, file: IO[bytes]) -> Image.Image:
     return deep
 
 
+def _load_netpbm(image: Image.Image, file: IO[bytes]) -> Image.Image:
+    """Pillow reduces 16-bit colour to 8 bits, and does so a pixel at a time."""
+    file.seek(0)
+    header = _NETPBM_HEADER.match(file.read(4096))
+    if not header or int(header[2]) < 256:
+        image.load()
+        return image
+    file.seek(header.end())
+    shape = (image.height, image.width) + (3,) * (header[1] == b"6")
+    values = np.frombuffer(file.read(2 * math.prod(shape)), ">u2")
+    return Image.fromarray(to_bytes(values.reshape(shape)))
+
+
 def _load_deep_tiff(file: IO[bytes]) -> Image.Image:
-    """A TIFF of 16-bit colour, or of floats that Pillow does not read."""
+    """A TIFF that Pillow misreads, or one of floats that it does not read at all."""
     from tifffile import PHOTOMETRIC, TiffFile
 
     file.seek(0)
     with TiffFile(file, name="image") as tiff:
         page = tiff.pages.first
         check_size(page.imagewidth, page.imagelength)
-        known = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+        is_negative = page.photometric == PHOTOMETRIC.MINISWHITE and page.axes == "YX"
+        known = is_negative or page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
         if not known or page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4:
             raise InputError("this kind of TIFF is not supported; save it as grey or RGB")
         values = page.asarray()
-        image = Image.fromarray(
-            to_bytes(np.moveaxis(values, 0, 2) if page.axes == "SYX" else values)
-        )
+        pixels = to_bytes(np.moveaxis(values, 0, 2) if page.axes == "SYX" else values)
+        image = Image.fromarray(~pixels if is_negative else pixels)
         image.info["icc_profile"] = page.iccprofile
         image.getexif()[ExifTags.Base.Orientation] = int(page.tags.valueof("Orientation", 1))
         return image
