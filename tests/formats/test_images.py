@@ -352,6 +352,11 @@ def test_reduced_decoding(shrink, expected):
     assert difference(pixels, np.array(Image.open(ASTRONAUT).convert("L").reduce(expected))) < 2
 
 
+def test_the_thumbnail_of_a_heic_is_not_taken_for_the_picture(tmp_path):
+    pillow_heif.from_pillow(PHOTO).save(path := tmp_path / "a.heic", thumbnails=[120])
+    assert read_file(path, shrink=2).pixels.shape == RGB.shape
+
+
 def test_only_jpeg_is_reduced(tmp_path):
     PHOTO.save(path := tmp_path / "a.png")
     pixels, factor = read_picture(path, shrink=4)

@@ -76,16 +76,15 @@ def decode(source: PictureFile, shrink: float = 1.0) -> tuple[Image.Image, float
                 return _load_png(image, file), 1.0, None
             if image.format == "PPM":
                 return _load_netpbm(image, file), 1.0, None
+            if image.format not in ("JPEG", "MPO"):
+                image.load()
+                return image, 1.0, None
             factor = _reduce(image, shrink)
-            is_jpeg = image.format in ("JPEG", "MPO")
-            try:
-                # An interrupted download often ends in zeros, which would be decoded as pixels.
-                if not (is_jpeg and _ends_in_zeros(file)):
+            # An interrupted download often ends in zeros, which would be decoded as pixels.
+            if not _ends_in_zeros(file):
+                with suppress(OSError):
                     image.load()
                     return image, factor, None
-            except OSError:
-                if not is_jpeg:
-                    raise
         del image
         file.seek(0)
         content = file.read().rstrip(b"\0")
