@@ -52,6 +52,12 @@ def test_align_levels_the_eyes(angle, eyes):
     assert (left[1] < right[1]) == (angle == 0)
 
 
+def test_a_small_turned_crop_shows_what_a_large_one_does():
+    picture, face = Image.fromarray(PIXELS[:10, :12]).resize((600, 500)), (200, 150, 200, 200)
+    [large], [small] = (crop(picture, found(face, angle=20), size=s) for s in (None, (40, 40)))
+    np.testing.assert_allclose(small, np.asarray(large.reduce(9), int), atol=8)
+
+
 @pytest.mark.parametrize("x", [-100, 0, 100, 300])
 def test_a_turned_crop_has_no_black_corners(x):
     [cut] = crop(np.full((100, 120, 3), 200, np.uint8), found((x, 0, 30, 30), angle=30))

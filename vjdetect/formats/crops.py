@@ -71,6 +71,8 @@ def crop(
         raise OptionError(f"align {NO_LANDMARKS}")
     decoded = read_image(image, alpha=True)
     pixels, reverse = decoded.pixels, bgr and is_array(image)
+    if listed and not pixels.size:
+        raise InputError("the picture to crop is empty")
     if pixels.shape[2:] in ((2,), (4,)) and not has_transparency(pixels):
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
     if reverse and pixels.shape[2:] in ((3,), (4,)):
@@ -86,10 +88,12 @@ def cut_out(pixels: np.ndarray, detection: Detection, framing: Framing) -> Image
     extent = box * (1 + 2 * framing.margin)
     if framing.size:
         extent = np.multiply(framing.size, (extent / framing.size).max())
-    if framing.align and detection.landmarks:
-        cut = _turned(pixels, centre, extent, _eye_angle(detection))
-    elif detection.angle:
-        cut = _turned(pixels, centre, extent, detection.angle)
+    aligns = framing.align and detection.landmarks
+    if aligns or detection.angle:
+        # Turning costs the most, so a region that will end up small is first reduced.
+        step = max(1, int(extent[0] / framing.size[0] / 1.5)) if framing.size else 1
+        angle = _eye_angle(detection) if aligns else detection.angle
+        cut = _turned(pixels, centre, extent, angle, step)
     else:
         whole = np.array(pixels.shape[1::-1])
         if framing.size:  # The shape is fixed, so the region shrinks and moves to stay inside.
@@ -122,15 +126,17 @@ def _eye_angle(detection: Detection) -> float:
 
 
 def _turned(
-    pixels: np.ndarray, centre: np.ndarray, extent: np.ndarray, angle: float
+    pixels: np.ndarray, centre: np.ndarray, extent: np.ndarray, angle: float, step: int
 ) -> Image.Image:
     (x, y), (width, height) = centre - extent / 2, extent
     quad = corners(Detection(x, y, width, height, 0, angle))[[0, 3, 2, 1]]
-    start, end = np.floor(quad.min(0)).astype(int) - 2, np.ceil(quad.max(0)).astype(int) + 2
-    return _region(pixels, start, end).transform(
-        (round(width), round(height)),
+    start, end = np.floor(quad.min(0)).astype(int), np.ceil(quad.max(0)).astype(int)
+    start, end = start - 2 * step, end + 2 * step
+    region = _region(pixels, start, end).reduce(step)
+    return region.transform(
+        (round(width / step), round(height / step)),
         Image.Transform.QUAD,
-        (quad - start).ravel().tolist(),
+        ((quad - start) / step).ravel().tolist(),
         Image.Resampling.BICUBIC,
     )
 
