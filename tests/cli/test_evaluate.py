@@ -54,3 +54,20 @@ def test_a_missing_file_is_one_line(run):
     done = run("evaluate", "labels.csv", "--detections", "absent.csv")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr == "vjdetect: absent.csv: No such file or directory\n"
+
+
+def test_names_reach_any_terminal_as_plain_text(run, tmp_path, monkeypatch):
+    rows = "images/face.png,1,1,9,9,顔,1\nimages/face.png,20,1,9,9,\x1b[2J[bold],1\n"
+    for name in ("labels.csv", "found\x07.csv"):
+        write(tmp_path / name, f"image,x,y,width,height,label,score\n{rows}")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    done = run("evaluate", "labels.csv", "--detections", "found\x07.csv")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.replace("\n", "").isprintable()
+    assert all(name in done.stdout for name in (r"\u9854", r"\x1b[2J[bold]", r"found\x07.csv"))
+
+
+@pytest.mark.parametrize("option", ["--threshold=2", "--scale-factor=0.5", "--label="])
+def test_a_wrong_option_exits_with_2(run, option):
+    done = run("evaluate", "labels.csv", option)
+    assert (done.returncode, done.stdout) == (2, "")

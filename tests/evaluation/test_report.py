@@ -9,7 +9,7 @@ import pytest
 from label_files import write, write_csv, write_pictures
 from PIL import Image
 
-from vjdetect import evaluate
+from vjdetect import InputError, evaluate
 
 HEADER = "image,x,y,width,height,score\n"
 PICTURE = "=<img src=x onerror=alert(1)>&amp;.png"
@@ -86,3 +86,20 @@ def test_a_thumbnail_shows_the_miss_even_from_a_reduced_jpeg(tmp_path):
     # The background, the object, the background again, and then beyond the picture's edge.
     assert middle[[20, 45, 100, 118, 138]] == pytest.approx([100, 255, 255, 100, 34], abs=12)
     assert "cannot be read" in page.text
+
+
+def test_a_report_replaces_only_a_report(tmp_path):
+    write_pictures(tmp_path / "images", ["a.png"])
+    labels = write_csv(tmp_path, {"a.png": [(10, 10, 40, 40)]})
+    folder = tmp_path / "report"
+    for score in ("0.25", "0.75"):
+        found = write(tmp_path / "found.csv", f"{HEADER}a.png,10,10,40,40,{score}\n")
+        evaluate(labels, detections=found, report=folder)
+        assert rows(folder / "roc.csv")[0][1] == score
+    for path in list(folder.iterdir()):
+        before = path.read_bytes()
+        path.write_text("<!doctype html><title>My thesis</title>")
+        with pytest.raises(InputError, match=f"{path.name}: not replaced"):
+            evaluate(labels, detections=found, report=folder)
+        assert "My thesis" in path.read_text()
+        path.write_bytes(before)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from label_files import WRITERS, write, write_csv, write_pictures
@@ -92,3 +94,40 @@ def test_the_report_replaces_no_input(portraits):
     with pytest.raises(InputError, match="this is an input"):
         evaluate(labels, MODEL, report=labels.parent)
     assert labels.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"models": 3},
+        {"label": 3},
+        {"split": 3},
+        {"images": 3},
+        {"report": 3},
+        {"detections": 3},
+        {"threshold": "high"},
+        {"min_size": "big"},
+        {"threads": "two"},
+        {"on_error": 3},
+    ],
+    ids=str,
+)
+def test_wrong_types_raise_input_error(portraits, options):
+    with pytest.raises(InputError):
+        evaluate(portraits, **options)
+
+
+def test_memory_follows_the_number_of_boxes(tmp_path):
+    boxes = [(4 * x, 4 * y, 3, 3) for x in range(60) for y in range(50)]
+    write_pictures(tmp_path / "images", ["a.png"])
+    labels = write_csv(tmp_path, {"a.png": boxes})
+    rows = "".join(f"a.png,{x},{y},3,3,{x + y}\n" for x, y, _, _ in boxes)
+    found = write(tmp_path / "found.csv", HEADER + rows)
+    tracemalloc.start()
+    try:
+        (result,) = evaluate(labels, detections=found)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.operating_point.hits == len(boxes)
+    assert peak < 2 * len(boxes) ** 2  # One table of every pair would take 8 bytes for each.

@@ -19,7 +19,7 @@ CMU_BUDGETS = (0, 10, 31, 50, 65, 78, 95, 167)
 VIOLA_JONES = {10: 0.761, 31: 0.884, 50: 0.914, 65: 0.920, 78: 0.921, 95: 0.929, 167: 0.939}
 
 
-class Verdicts(NamedTuple):
+class Matching(NamedTuple):
     """The matches in each picture. FDDB adds its framing and each detection's continuous gain."""
 
     matches: list[Matches]
@@ -40,7 +40,7 @@ class Benchmark:
 
     name: str
     rule: str
-    judge: Callable[[Sequence[Picture], Sequence[ScoredBoxes]], Verdicts]
+    match: Callable[[Sequence[Picture], Sequence[ScoredBoxes]], Matching]
     budgets: tuple[int, ...]
     full_size: int | None = None
     min_size: float | None = None
@@ -55,7 +55,7 @@ def choose_benchmark(dataset: Dataset) -> Benchmark:
         return Benchmark(
             "cmu-mit",
             "A hit has its centre within 30% of the face's width, and a width within 50% of it.",
-            _judge_landmarks,
+            _match_landmarks,
             CMU_BUDGETS,
             min_size=20,
             published={"Viola and Jones 2001": VIOLA_JONES} if whole else {},
@@ -64,14 +64,14 @@ def choose_benchmark(dataset: Dataset) -> Benchmark:
         return Benchmark(
             "fddb",
             "A hit overlaps the face's ellipse by more than 0.5 (IoU).",
-            _judge_ellipses,
+            _match_ellipses,
             (50, 100, 285, 1000),
             full_size=FDDB_PICTURES,
         )
     return Benchmark(
         "boxes",
         "A hit overlaps the labelled box by at least 0.5 (IoU).",
-        _judge_boxes,
+        _match_boxes,
         (0, 1, 10, 50, 100, 1000),
     )
 
@@ -80,12 +80,12 @@ def count_objects(picture: Picture) -> int:
     return int(np.count_nonzero(~picture.ignore))
 
 
-def _judge_boxes(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
+def _match_boxes(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Matching:
     pairs = zip(pictures, found, strict=True)
-    return Verdicts([match_by_overlap(detections, picture) for picture, detections in pairs])
+    return Matching([match_by_overlap(detections, picture) for picture, detections in pairs])
 
 
-def _judge_landmarks(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
+def _match_landmarks(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Matching:
     """The rule of Lienhart, Kuranov and Pisarevsky (2002). It holds at any rotation."""
     matches = []
     for picture, (boxes, scores, _) in zip(pictures, found, strict=True):
@@ -98,10 +98,10 @@ def _judge_landmarks(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) 
         allowed = (distance < 0.3) & (np.abs(boxes[:, 2:3] - width) <= 0.5 * width)
         # An upside-down face counts neither way, however often it is found, like a crowd.
         matches.append(claim_objects(-distance, allowed, scores, picture.ignore, picture.ignore))
-    return Verdicts(matches)
+    return Matching(matches)
 
 
-def _judge_ellipses(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Verdicts:
+def _match_ellipses(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -> Matching:
     """FDDB's rule, after one change of framing for all boxes (Mathias et al. 2014)."""
     faces = [np.zeros((0, 5)) if each.ellipses is None else each.ellipses for each in pictures]
     framing = fit_framing(zip((each.boxes for each in found), faces, strict=True))
@@ -111,4 +111,4 @@ def _judge_ellipses(pictures: Sequence[Picture], found: Sequence[ScoredBoxes]) -
         allowed = overlaps > MIN_OVERLAP
         matches.append(claim_objects(overlaps, allowed, scores, picture.ignore, picture.crowd))
         gains.append(continuous_gains(overlaps[:, ~picture.ignore]))
-    return Verdicts(matches, framing, np.concatenate(gains))
+    return Matching(matches, framing, np.concatenate(gains))

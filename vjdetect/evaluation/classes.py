@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..formats.annotations import Dataset
 from ..formats.annotations.classes import list_names
+from ..formats.annotations.locating import fold
 from .matching import ScoredBoxes
 
 
@@ -22,7 +23,8 @@ def uses_classes(detector: str, names: Collection[str], labels: Dataset) -> bool
         return False
     if any(map(labels.class_map.knows, names)):
         return True
-    if len(names) == len(labels.classes) == 1:  # Two words for one thing, such as 0 and face.
+    if len(set(map(fold, names))) == len(labels.classes) == 1:
+        # These are two words for one thing, such as 0 and face.
         return False
     raise InputError(
         f"{detector}: gives the classes {list_names(sorted(names))}, but the labels have "
@@ -48,7 +50,10 @@ def in_known_classes(labels: Dataset, names: Collection[str]) -> Dataset:
 def in_classes_of(
     labels: Dataset, detector: str, names: Collection[str], found: Sequence[ScoredBoxes]
 ) -> tuple[list[ScoredBoxes], list[str]]:
-    """The detections under the labels' names, without those of other classes, and notes on that."""
+    """The detections under the labels' names, without those of other classes, and notes on that.
+
+    A class of the set stays even if these pictures have none of it: its detections are false.
+    """
     if not uses_classes(detector, names, labels):
         merged = f"{detector}: the labels name no classes, so its {len(names)} are scored as one."
         return [each._replace(labels=None) for each in found], [merged] * (len(names) > 1)
@@ -56,8 +61,8 @@ def in_classes_of(
     renamed = []
     for boxes, scores, given in found:
         new = [targets.get(name) for name in ([] if given is None else given.tolist())]
-        kept = np.array([name in labels.classes for name in new], bool)
+        kept = np.array([name is not None for name in new], bool)
         renamed.append(ScoredBoxes(boxes[kept], scores[kept], np.array(new, np.str_)[kept]))
-    others = sorted(name for name in names if targets[name] not in labels.classes)
+    others = sorted(name for name in names if targets[name] is None)
     note = f"{detector}: its detections of these classes are not scored: {list_names(others)}."
     return renamed, [note] * bool(others)

@@ -40,6 +40,9 @@ def read_detections(
     owners = np.array([places[name] for name in names], np.intp)[has_box]
     column = box_table.class_column(table, classes)
     labels = np.array(table.texts(column) if column else [""] * len(names), np.str_)[has_box]
+    if (labels != "").any():
+        for row in np.flatnonzero(has_box)[labels == ""]:
+            refuse(table.origins[row], f"the box has no {column}, as the others do")
     values = values[has_box]
     # The box breaks ties, so that the order of the rows changes nothing.
     order = np.lexsort((labels, *values.T[:4], -values[:, 4], owners))

@@ -1,6 +1,8 @@
 """Boxes against FDDB's ellipses: overlap, framing and the continuous score.
 
-An ellipse is a row of major radius, minor radius, the major axis's angle in radians, x and y.
+The benchmark is Jain and Learned-Miller, "FDDB: A Benchmark for Face Detection in Unconstrained
+Settings" (2010). An ellipse is a row of major radius, minor radius, the major axis's angle in
+radians, x and y.
 """
 
 from collections.abc import Iterable
@@ -84,7 +86,7 @@ def continuous_gains(overlaps: NDArray[np.float64]) -> NDArray[np.float64]:
 
     That score is the greatest sum of overlaps over one-to-one pairings, however small the
     overlaps. A detection that the best pairing leaves out is never needed again, so each step
-    solves an assignment problem of at most one more detection than there are faces.
+    solves an assignment problem (Kuhn 1955) of at most one more detection than there are faces.
     """
     from scipy.optimize import linear_sum_assignment  # It is slow to import.
 

@@ -1,4 +1,8 @@
-"""Pairing one picture's detections with its labelled objects."""
+"""Greedy matching of one picture's detections to its ground truth.
+
+A hit is a true positive. The method is that of Everingham et al., "The PASCAL Visual Object
+Classes (VOC) Challenge" (2010), with COCO's rules for ignored boxes and crowds.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -35,10 +35,14 @@ class _Outcomes(NamedTuple):
         recall, precision = hits / max(objects, 1), hits / max(hits + false, 1)
         return OperatingPoint(threshold, hits, false, objects - hits, recall, precision)
 
-    def suggestion(self) -> OperatingPoint | None:
+    def suggestion(self, present: float | None) -> OperatingPoint | None:
+        """The point of best F1. It is the present threshold wherever that does as well."""
         curve = self.curve()
-        point = curve.best_balance()
-        return None if point is None else self.at(curve.plain_threshold(point))
+        if (point := curve.best_balance()) is None:
+            return None
+        best, now = self.at(curve.plain_threshold(point)), self.at(present)
+        same = (now.hits, now.false_positives) == (best.hits, best.false_positives)
+        return now if same and present is not None else best
 
 
 def score_detections(
@@ -54,7 +58,7 @@ def score_detections(
     Detections that have classes must go by the names in the labels.
     """
     pictures = labels.pictures
-    matches, framing, gains = benchmark.judge(pictures, found)
+    matches, framing, gains = benchmark.match(pictures, found)
     pooled = _Outcomes(
         np.concatenate([each.scores for each in found]),
         np.concatenate([each.outcomes for each in matches]),
@@ -64,9 +68,8 @@ def score_detections(
     has_classes = found[0].labels is not None
     names = np.concatenate([_names(each) for each in found])
     objects = _objects_worst_first(pictures, found, matches)
-    parts = {
-        name: _of_class(name, pooled, names, objects) for name in labels.classes if has_classes
-    }
+    scored = dict.fromkeys([*labels.classes, *np.unique(names).tolist()]) if has_classes else {}
+    parts = {name: _of_class(name, pooled, names, objects) for name in scored}
     classes = [_class_figures(name, part, threshold) for name, part in parts.items()]
 
     scale = (benchmark.full_size or len(pictures)) / len(pictures)
@@ -98,7 +101,7 @@ def score_detections(
         false_positive_scale=scale,
         framing=framing and framing._asdict(),
         operating_point=pooled.at(threshold),
-        suggested_point=pooled.suggestion(),
+        suggested_point=pooled.suggestion(threshold),
         at_any_score=pooled.at(None),
         classes=classes,
         confusions=_confusions(pictures, found, matches, threshold) if classes[1:] else [],
@@ -131,7 +134,7 @@ def _of_class(
 def _class_figures(name: str, part: _Outcomes, threshold: float | None) -> ClassFigures:
     curve = part.curve()
     precision = curve.average_precision() if curve.objects else None
-    points = part.at(threshold), part.suggestion()
+    points = part.at(threshold), part.suggestion(threshold)
     return ClassFigures(name, curve.objects, len(part.scores), precision, *points)
 
 

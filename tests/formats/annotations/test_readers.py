@@ -244,3 +244,88 @@ def test_labels_refer_to_the_upright_picture(read, tmp_path):
     assert picture.read_grey().shape == (WIDTH, HEIGHT)
     with pytest.raises(InputError, match=r"labelled at 320x200 pixels, but .* is 200x320"):
         read("a.xml", voc_text("a.jpg", [BOX]))
+
+
+def labelled(dataset):
+    (picture,) = dataset.pictures
+    return list(zip(picture.labels.tolist(), picture.boxes.round(6).tolist(), strict=True))
+
+
+def test_labelme_shapes(read):
+    def shape(label, kind, points, **more):
+        return {"label": label, "shape_type": kind, "points": points, "flags": {}} | more
+
+    shapes = [
+        shape("ball", "circle", [[50, 50], [53, 54]]),
+        shape("sofa", "polygon", [[0, 0], [9, 0], [9, 9]], group_id=1),
+        shape("sofa", "polygon", [[30, 5], [40, 5], [40, 20]], group_id=1),
+        shape("nose", "point", [[1, 1]]),
+        shape("ball", "rectangle", [[1, 1], [3, 3]], flags={"difficult": True}),
+        shape("__ignore__", "polygon", [[0, 0], [2, 0], [2, 2]]),
+    ]
+    dataset = read("a.json", json.dumps({"shapes": shapes, "imagePath": "a.jpg"}))
+    assert labelled(dataset)[:2] == [("ball", [45, 45, 10, 10]), ("sofa", [0, 0, 40, 20])]
+    assert dataset.pictures[0].ignore.tolist() == [False, False, True, True]
+    assert dataset.notes == ("Points and lines were skipped: 1.",)
+
+
+def test_the_xml_of_mits_labelme(read):
+    outline = "".join(f"<pt><x>{x}</x><y>{y}</y></pt>" for x, y in ((10, 20), (50, 30), (30, 70)))
+    objects = "".join(
+        f"<object><name>sign</name><deleted>{gone}</deleted><polygon>{outline}</polygon></object>"
+        for gone in (0, 1)
+    )
+    assert labelled(read("a.xml", f"<annotation>{objects}</annotation>")) == [("sign", list(BOX))]
+
+
+def test_cvat_shapes(read):
+    shapes = (
+        '<box label="a" xtl="10" ytl="20" xbr="50" ybr="40" rotation="90"/>'
+        '<ellipse label="b" cx="50" cy="50" rx="20" ry="10"/>'
+        '<polygon label="c" points="1,2;9,4;6,8"/><polyline label="d" points="1,2;3,4"/>'
+    )
+    text = f'<annotations><image name="a.jpg">{shapes}</image></annotations>'
+    assert labelled(read("t.xml", text)) == [
+        ("a", [20, 10, 20, 40]),
+        ("b", [30, 40, 40, 20]),
+        ("c", [1, 2, 8, 6]),
+    ]
+    with pytest.raises(InputError, match="export as CVAT for images"):
+        read("t.xml", '<annotations><track label="a"/></annotations>')
+
+
+@pytest.mark.parametrize("column", ["cell_type", "Sign class", "what"])
+def test_a_class_column_of_any_name_heeds_the_label(read, column):
+    text = f"image,{column},x,y,w,h\na.jpg,WBC,1,1,5,5\na.jpg,RBC,2,2,5,5"
+    assert labelled(read("t.csv", text, label="wbc")) == [("WBC", [1, 1, 5, 5])]
+
+
+def test_classes_are_picked_and_merged(read):
+    rows = [f"a.jpg,1,1,5,5,{name}" for name in ("car", "van", "dog", "cat")]
+    text = "\n".join(["image,x,y,w,h,class", *rows])
+    dataset = read("t.csv", text, label=["car,van=vehicle", "dog"])
+    assert dataset.classes == ("vehicle", "dog")
+    assert dataset.pictures[0].labels.tolist() == ["vehicle", "vehicle", "dog"]
+    assert read("t.csv", text, label="van=car").pictures[0].labels.tolist() == ["car", "car"]
+
+
+def test_a_yolo_class_with_no_name_keeps_its_number(read, tmp_path):
+    write(tmp_path / "data.yaml", "names:\n  0:\n  1: stop\N{NO-BREAK SPACE}sign\n")
+    assert read("a.txt", "0 .5 .5 .1 .1\n1 .5 .5 .1 .1").classes == ("0", "stop sign")
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_boxes_outside_are_errors_and_empty_ones_are_counted(root, format):
+    with pytest.raises(InputError, match="lies outside"):
+        read_annotations(WRITERS[format](root, {"empty.jpg": [(WIDTH + 9, 0, 20, 20)]}))
+    dataset = read_annotations(WRITERS[format](root, {"empty.jpg": [BOX, (5, 5, 0, 9)]}))
+    assert boxes_by_name(dataset)["empty.jpg"] == [BOX]
+    # WIDER FACE's own lists hold such boxes, as ignored ones.
+    assert dataset.notes == ("Boxes of no size were skipped: 1.",) * (format != "wider")
+
+
+@pytest.mark.parametrize("format", ["coco", "cvat", "labelme", "voc"])
+def test_a_wrong_stated_size_is_an_error(root, format):
+    Image.new("L", (WIDTH // 2, HEIGHT // 2)).save(root / "images" / "empty.jpg")
+    with pytest.raises(InputError, match=r"labelled at 320x200 pixels, but .* is 160x100"):
+        read_annotations(WRITERS[format](root, {"empty.jpg": [BOX]}))

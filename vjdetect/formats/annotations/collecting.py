@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from .locating import PICTURE_FOLDERS, Locator, fold
 from .splits import Split
 
 _YES = {"1", "1.0", "true", "yes", "y", "t", "x"}
-_NO = {"", "0", "0.0", "false", "no", "n", "f", "none", "unspecified"}
+_NO = {"", "0", "0.0", "false", "no", "n", "f", "none", "unspecified", "-1"}
 
 
 def numbers(words: Sequence[Any]) -> list[float]:
@@ -204,7 +205,8 @@ class Collector:
 
     def class_names(self) -> dict[str, str]:
         """Every class of the set in one spelling, by its folded name and by its number."""
-        names = {fold(name): name for name in (*self.declared.values(), *self.used_classes())}
+        spellings = (*self.declared.values(), *self.used_classes())
+        names = {fold(name): unicodedata.normalize("NFKC", name).strip() for name in spellings}
         names.pop("", None)
         numbered = {fold(key): names.get(fold(name)) for key, name in self.declared.items()}
         return {key: name for key, name in numbered.items() if name} | names

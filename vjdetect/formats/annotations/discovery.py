@@ -31,6 +31,8 @@ _JSON_SIGNS = {
         r'\[(?=.*"image(filename)?"\s*:).*("coordinates"|"verified")', re.DOTALL
     ),
 }
+_RESULT_KEYS = re.compile(r'"score"\s*:|"format"\s*:\s*"vjdetect')
+_LABEL_KEYS = re.compile(r'"(annotations?|shapes|regions|rectanglelabels)"\s*:')
 _YOLO_ROW = re.compile(r"(#.*\n\s*)*\d+(\.0*(e\+\d+)?)?([ \t]+[-+.\deE]+){4,}[ \t]*(\n|$)")
 _CORNERS_HEADER = re.compile(r"^#? ?\w+ +x1 +y1 +x2 +y2 *$", re.MULTILINE | re.IGNORECASE)
 
@@ -186,5 +188,6 @@ def _holds_detections(file: str | Path) -> bool:
         return False
     text = head(file)
     if text.startswith(("{", "[")):
-        return bool(re.search(r'"score"\s*:|"format"\s*:\s*"vjdetect', text))
+        # Label Studio and others keep a model's scores among a person's labels.
+        return bool(_RESULT_KEYS.search(text)) and not _LABEL_KEYS.search(text)
     return bool(find_delimiter(text, lambda names: "score" in names and is_header(names)))

@@ -66,7 +66,7 @@ def read_labelme(file: Path, found: Collector) -> None:
     picture = found.own_picture(file, str(document.get("imagePath") or ""))
     found.claim(picture, file)
     found.state_size(picture, str(file), document.get("imageWidth"), document.get("imageHeight"))
-    objects: dict[tuple[str, str], list[tuple[str, list[float]]]] = defaultdict(list)
+    objects: dict[tuple[str, str, bool], list[tuple[str, list[float]]]] = defaultdict(list)
     for origin, shape in _entries(document, "shapes", file):
         kind, group = shape.get("shape_type") or "polygon", shape.get("group_id")
         if kind in ("point", "points", "line", "linestrip"):
@@ -74,15 +74,17 @@ def read_labelme(file: Path, found: Collector) -> None:
             continue
         try:
             points = _labelme_points(kind, shape.get("points"))
+            flags = shape | shape["flags"] if isinstance(shape.get("flags"), dict) else shape
+            difficult = flag(flags.get("difficult")) or flag(flags.get("ignore"))
         except InputError as error:
             found.report(origin, error)
         else:
             key = str(group) if kind in ("polygon", "mask") and group is not None else origin
-            objects[_name(shape), key].append((origin, points))
-    for (label, _), parts in objects.items():
+            objects[_name(shape), key, difficult].append((origin, points))
+    for (label, _, difficult), parts in objects.items():
         edges = bounds([value for _, points in parts for value in points])
-        ignore = label == "__ignore__"
-        found.add(Box(picture, parts[0][0], edges, "" if ignore else label, ignore))
+        void = label == "__ignore__"
+        found.add(Box(picture, parts[0][0], edges, "" if void else label, void or difficult))
 
 
 def _labelme_points(kind: object, pairs: object) -> list[float]:

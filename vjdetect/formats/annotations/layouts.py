@@ -164,7 +164,8 @@ def _is_split_list(file: Path) -> bool:
     if file.suffix.lower() != ".txt":
         return False
     if _image_sets_root(file):  # VOC also has a list for each class, with a mark on every row.
-        return not _CLASS_LIST_ROW.match(read_text(file).lstrip())
+        text = read_text(file).lstrip()
+        return bool(text) and not _CLASS_LIST_ROW.match(text)
     if not split_of(file.stem) or "imagesets" in map(str.lower, file.parts):
         return False
     entries = list_entries(file)

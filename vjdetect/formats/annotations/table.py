@@ -34,7 +34,7 @@ _HEADER = "image,x,y,width,height or image,xmin,ymin,xmax,ymax"
 _CROWD = ("crowd", "iscrowd", "isgroupof")
 _LANDMARKS = [part + axis for part in ("lefteye", "righteye", "nose", "mouth") for axis in "xy"]
 # The first that fits is used. Beside corners, `width` and `height` are usually the picture's.
-_LAYOUTS = [
+_BOX_COLUMNS = [
     ("corner", ["x", "y", "w", "h"]),
     ("corner", ["x", "y", "width", "height"]),
     *(
@@ -53,12 +53,12 @@ _LAYOUTS = [
 ]
 
 
-def _layout(columns: Collection[str]) -> tuple[str, list[str]] | None:
-    return next((layout for layout in _LAYOUTS if set(layout[1]).issubset(columns)), None)
+def _box_columns(columns: Collection[str]) -> tuple[str, list[str]] | None:
+    return next((each for each in _BOX_COLUMNS if set(each[1]).issubset(columns)), None)
 
 
 def is_header(columns: Collection[str]) -> bool:
-    return any(name in columns for name in _IMAGE) and _layout(columns) is not None
+    return any(name in columns for name in _IMAGE) and _box_columns(columns) is not None
 
 
 def image_column(table: Table) -> str:
@@ -132,7 +132,7 @@ def read_csv(file: Path, found: Collector) -> None:
 
 def _picture_sizes(table: Table, edges: np.ndarray, relative: bool) -> list[list[float]]:
     """The size that each row gives its picture, or zeros. Shares of it hold at any size."""
-    columns = set(table.columns) - set((_layout(table.columns) or ("", []))[1])
+    columns = set(table.columns) - set((_box_columns(table.columns) or ("", []))[1])
     for names in () if relative else filter(columns.issuperset, _PICTURE_SIZES):
         sizes = table.numbers(names, lambda origin, cause: None)
         # Beside corners, a plain `width` and `height` may also repeat the box's size.
@@ -144,7 +144,7 @@ def _picture_sizes(table: Table, edges: np.ndarray, relative: bool) -> list[list
 
 def read_edges(table: Table, report: Callable[[str, str], None]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's x, y, width and height, and how many of its four cells are blank."""
-    kind, columns = _layout(table.columns) or ("", [])
+    kind, columns = _box_columns(table.columns) or ("", [])
     edges = table.numbers(columns, report)
     blanks = np.isnan(edges).sum(axis=1)
     with np.errstate(all="ignore"):

@@ -18,10 +18,14 @@ _TEXT += (".dat", ".lst", ".idl", ".odgt", ".manifest", ".ann", ".gt", ".pts", "
 _BOXES = re.compile(
     r'"shapes"|"rectanglelabels"|\bxtl=|shape_attributes|"geometryType"|"gtboxes"'
     r"|\b(bbox(es)?|bndbox|boxes|bounding.?box(es)?|[xy]_?min)\b"
+    r"|\bx\W{1,4}y\W{1,4}w(idth)?\W{1,4}h(eight)?\b"
+    r'|\b(x[01]?|left|cx)("?\s*[:=]\s*"?|>)-?\d|"(box|rect|rectangle|points|polygon)"\s*:'
     r"|\.(jpe?g|png|bmp|tiff?|webp|p[gp]m)\b\D{1,40}(-?\d[\d.]{0,20}[^\w\n]{1,4}){3}-?\d",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
+_FOUR_NUMBERS = re.compile(r"(-?\d[\d.]{0,20}[^\w\n.]{1,4}){3}-?\d")
+_LABEL_NAME = re.compile(r"(?<![a-z])(gt|ground.?truth|labels?|annot\w*)(?![a-z])", re.IGNORECASE)
 _PICTURE_FOLDER = re.compile(
     r"(jpeg|png)?(images?|imgs?|photos|pictures|frames)(_?\d*)", re.IGNORECASE
 )
@@ -35,13 +39,13 @@ def head(file: str | Path) -> str:
 
 
 def find_unreadable(files: Iterable[Path], pictures: Sequence[str] = ()) -> Path | None:
-    """The first file that speaks of boxes, or is named after a picture and holds four numbers."""
+    """The first file that speaks of boxes, or has the name of a label file and four numbers."""
     names = _names(pictures)
     for file in files:
         suffix = file.suffix.lower()
         if suffix in _BINARY or (suffix in _TEXT and _BOXES.search(head(file))):
             return file
-        if _is_sidecar(file, names):
+        if _is_sidecar(file, names) or _is_numbers_alone(file):
             return file
     return None
 
@@ -62,6 +66,8 @@ def find_nearby(
                     continue
                 if _is_sidecar(file, names) or _names_boxes(head(file), names):
                     return file
+                if top is folder and not split_of(top.name) and _is_numbers_alone(file):
+                    return file
     return None
 
 
@@ -76,6 +82,12 @@ def _is_sidecar(file: Path, names: set[str]) -> bool:
     if file.suffix.lower() not in _TEXT or not {file.stem, stem} & names:
         return False
     return len(_NUMBER.findall(head(file))) >= 4
+
+
+def _is_numbers_alone(file: Path) -> bool:
+    """A file such as MOT's `gt.txt` names neither its pictures nor its columns."""
+    named = file.suffix.lower() in _TEXT and _LABEL_NAME.search(file.stem)
+    return bool(named and _FOUR_NUMBERS.match(head(file)))
 
 
 def _names_boxes(text: str, names: set[str]) -> bool:

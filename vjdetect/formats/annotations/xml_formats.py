@@ -1,4 +1,4 @@
-"""The XML formats: Pascal VOC, dlib and CVAT."""
+"""The XML formats: Pascal VOC, MIT's LabelMe, dlib and CVAT."""
 
 import math
 import os
@@ -52,20 +52,31 @@ def read_voc(file: Path, found: Collector) -> None:
         cause = f"the root is <{root.tag}>, which is not that of Pascal VOC, dlib or CVAT"
         raise InputError(f"{file}: {cause}")
     picture = found.own_picture(file, _text(root, "filename"))
-    size = root.find("size")
-    found.state_size(picture, str(file), _text(size, "width"), _text(size, "height"))
+    for width, height in (("size/width", "size/height"), ("imagesize/ncols", "imagesize/nrows")):
+        found.state_size(picture, str(file), _text(root, width), _text(root, height))
     for item in root.findall("object"):
-        origin, corners = item.attrib["origin"], item.find("bndbox")
+        origin = item.attrib["origin"]
         try:
-            x1, y1, x2, y2 = _four({t: _text(corners, t) for t in ("xmin", "ymin", "xmax", "ymax")})
-            ignore = flag(_text(item, "difficult"))
+            if flag(_text(item, "deleted")):
+                continue
+            edges, ignore = _object_edges(item), flag(_text(item, "difficult"))
         except InputError as error:
             found.report(origin, error)
         else:
-            # VOC counts from 1 and includes both corners. A stray click leaves them equal.
-            size = (0, 0) if (x1, y1) == (x2, y2) else (x2 - x1 + 1, y2 - y1 + 1)
-            edges = (x1 - 1, y1 - 1, *size)
             found.add(Box(picture, origin, edges, _text(item, "name"), ignore))
+
+
+def _object_edges(item: Element) -> list[float]:
+    """VOC has a `bndbox`. MIT's LabelMe has the same layout, with an outline or a mask's box."""
+    corners = item.find("bndbox")
+    if corners is None and (points := item.findall("polygon/pt")):
+        return bounds(numbers([_text(point, axis) for point in points for axis in "xy"]))
+    if corners is None:
+        corners = item.find("segm/box")
+    x1, y1, x2, y2 = _four({tag: _text(corners, tag) for tag in ("xmin", "ymin", "xmax", "ymax")})
+    # VOC counts from 1 and includes both corners. A stray click leaves them equal.
+    size = (0, 0) if (x1, y1) == (x2, y2) else (x2 - x1 + 1, y2 - y1 + 1)
+    return [x1 - 1, y1 - 1, *size]
 
 
 def read_dlib(file: Path, found: Collector) -> None:

@@ -50,7 +50,7 @@ def read_yolo(split: Split, settings: YoloSettings | None, found: Collector) -> 
             found.report(origin, error)
         else:
             key = f"{number:.0f}"
-            found.add(Box(picture, origin, edges, setting.names.get(key, key)))
+            found.add(Box(picture, origin, edges, setting.names.get(key) or key))
     for path in split.pictures:
         found.file(path)
     if split.whole_folders:

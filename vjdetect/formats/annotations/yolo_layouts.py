@@ -84,14 +84,18 @@ def listed(name: str, lists: Sequence[tuple[Path, Path]], images: Path | None) -
                 problems.append((origin, str(error)))
                 continue
             pictures.append(picture)
-            paths = (Path(picture), root / entry.replace("\\", "/"))
-            places = (each for path in paths for each in (*mirrors(path, "labels"), path))
-            labels = (os.path.splitext(place)[0] + ".txt" for place in places)
-            if label := next(filter(os.path.isfile, labels), None):
-                files.append(Path(os.path.normpath(label)))
+            if label := _label_file(Path(picture), root / entry.replace("\\", "/")):
+                files.append(label)
     absent = "" if pictures else f"{lists[0][0]}: none of the pictures in this list is there"
     files = list(dict.fromkeys(files))
     return Split(name, files, pictures, problems=problems, absent=absent, unlabelled=not files)
+
+
+def _label_file(*paths: Path) -> Path | None:
+    """The label file of a picture that goes by these paths: under `labels`, or beside it."""
+    places = (each for path in paths for each in (*mirrors(path, "labels"), path))
+    labels = (os.path.normpath(os.path.splitext(place)[0] + ".txt") for place in places)
+    return next(map(Path, filter(os.path.isfile, labels)), None)
 
 
 def _of_settings(file: Path, document: dict[str, Any], images: Path | None) -> LabelSet:
@@ -104,7 +108,7 @@ def _of_settings(file: Path, document: dict[str, Any], images: Path | None) -> L
 
 
 def _entries(document: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
-    """Each split's name, and its folders or lists."""
+    """Each split's name, and its folders, lists or pictures."""
     for name, value in document.items():
         values = value if isinstance(value, list) else [value]
         entries = [
@@ -120,6 +124,9 @@ def _of_entry(
     path = _resolve(file, document, entry)
     if path is None:
         return Split(name, [], absent=f"{file}: the {name} split's {entry[:300]!r} is not there")
+    if path.is_file() and is_image_name(path.name):
+        label = _label_file(path)
+        return Split(name, [label] if label else [], [str(path)], unlabelled=not label)
     if path.is_file():
         return listed(name, [(path, root_of(file))], images)
     homes = [each for each in mirrors(path, "labels") if each.is_dir()]
@@ -214,6 +221,9 @@ def _load(file: Path) -> dict[str, Any]:
     try:
         # This loader leaves every value a string, so a class named "no" stays one.
         document = yaml.load(read_text(file), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{file}:{line}: broken YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{file}: broken YAML: {' '.join(str(error).split())}") from None
     return document if isinstance(document, dict) else {}
