@@ -5,9 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count
+from numbers import Integral
 from typing import TypeVar
 
-from .errors import InputError
+from .errors import OptionError
 
 T = TypeVar("T")
 
@@ -18,8 +19,8 @@ def thread_count(threads: int | None) -> int:
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
-    if threads < 1:
-        raise InputError(f"threads must be at least 1, not {threads}")
+    if not isinstance(threads, Integral) or threads < 1:
+        raise OptionError(f"threads must be a whole number of at least 1, not {threads!r}")
     return threads
 
 

@@ -67,9 +67,11 @@ def _thumbnail(image: Image.Image, factor: float, mistake: Mistake) -> bytes:
         view.paste(part, tuple(np.rint((start - corner) * zoom).astype(int)))
 
     picture = mistake.picture
+    labels = picture.boxes / factor
+    shown = ((labels[:, :2] < corner + side) & (labels[:, :2] + labels[:, 2:] > corner)).all(axis=1)
     outlines = [
         (label, IGNORED_LABEL if ignore else LABEL)
-        for label, ignore in zip(picture.boxes / factor, picture.ignore, strict=True)
+        for label, ignore in zip(labels[shown], picture.ignore[shown], strict=True)
     ]
     if mistake.is_false:
         outlines.append((box, DETECTION))

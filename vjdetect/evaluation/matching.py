@@ -88,8 +88,9 @@ def claim_pairs(
     step = max(_BLOCK // max(len(ignore), 1), 1)
     for start in range(0, len(ranked), step):
         rows, columns, fit = pairs(ranked[start : start + step])
+        free = ~taken[columns]
+        rows, columns, fit = rows[free], columns[free], fit[free]
         order = np.lexsort((-fit, ignore[columns], rows, -scores[rows]))
-        order = order[~taken[columns[order]]]
         for detection, wanted in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
             if objects[detection] < 0 and not taken[wanted]:
                 outcomes[detection] = IGNORED if ignore[wanted] else HIT

@@ -70,7 +70,9 @@ class Mistakes(NamedTuple):
 class Result:
     """The figures, which docs/evaluation.md defines, and then what the report is drawn from.
 
-    false_positives: all of them, at any score. misses: at the operating point.
+    Attributes:
+        false_positives: All of them, at any score.
+        misses: The objects that are not reported at the operating point.
     """
 
     model: str

@@ -50,16 +50,27 @@ def evaluate(
 ) -> list[Result]:
     """Score each model, and then each CSV file of detections, against a data set's labels.
 
-    dataset, images: a label file or folder, and where its pictures are.
-    label: the class to score, or a list of them; "a,b=c" merges two. None scores every class.
-    split: one of the set's own splits, or "all". None is its test split, else its validation split.
-    models: shipped names, files, cascades or detectors. With no `detections`, None is "default".
-    report: a folder for the HTML page, the ROC and the list of mistakes.
-    threshold: the operating point. None is each model's own, and every row of a file.
-    min_size, max_size, scale_factor, angles: as in `Detector.detect`. Models run at threshold 0.
-    on_error: told of each picture or row of labels that cannot be used, which is then left out
-        for every detector. Without it, the error is raised.
-    on_progress: told the number of pictures searched and their total, from any thread.
+    Args:
+        dataset: A label file, or a folder with labels.
+        models: Shipped names, files, cascades or detectors. With no `detections`, None is
+            "default". Each runs at threshold 0, which gives its whole curve.
+        images: Where the pictures are, if not where the format's publisher puts them.
+        label: The class to score, or a list of them; "a,b=c" merges two. None scores every class.
+        split: One of the set's own splits, or "all". None is its test split, else validation.
+        detections: CSV files of any detector's results.
+        report: A folder for the HTML page, the ROC and the list of mistakes.
+        threshold: The operating point. None is each model's own, and every row of a file.
+        min_size: As in `Detector.detect`.
+        max_size: As in `Detector.detect`.
+        scale_factor: As in `Detector.detect`.
+        angles: As in `Detector.detect`.
+        threads: How many pictures are searched at once; None uses every core.
+        on_error: Told of each picture or row of labels that cannot be used, which is then left
+            out for every detector. Without it, the error is raised.
+        on_progress: Told the number of pictures searched and their total, from any thread.
+
+    Returns:
+        A result for each model, and then for each file of detections.
     """
     threads = thread_count(threads)
     files = [as_path("detections", file) for file in _as_list(detections)]

@@ -63,8 +63,9 @@ class Picture:
 class Dataset:
     """Labelled pictures, those with no object included.
 
-    split: which of the set's own splits this is; None for the whole set.
-    notes: sentences for the user on what was read and what was left out.
+    Attributes:
+        split: Which of the set's own splits this is; None for the whole set.
+        notes: Sentences for the user on what was read and what was left out.
     """
 
     source: Path

@@ -44,11 +44,13 @@ def read_annotations(
 ) -> Dataset:
     """Read a label file, or the label files in a folder.
 
-    images: where the pictures are, if not where the format's publisher puts them.
-    label: the class to keep, or a list of them; "a,b=c" merges two. None keeps every class.
-    split: the name of one of the set's own splits, or "all".
-    problems: each bad row or missing picture is appended to this list as "file:line: cause" and
-        left out. Without a list, the first is raised as an InputError.
+    Args:
+        path: The file or the folder.
+        images: Where the pictures are, if not where the format's publisher puts them.
+        label: The class to keep, or a list of them; "a,b=c" merges two. None keeps every class.
+        split: The name of one of the set's own splits, or "all".
+        problems: Each bad row or missing picture is appended to this list as "file:line: cause"
+            and left out. Without a list, the first is raised as an InputError.
     """
     return _read(path, images, label, split, problems, LabelSet.for_reading)[0]
 
