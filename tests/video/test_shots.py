@@ -15,19 +15,19 @@ LOOKS = {
 
 def cuts(frames):
     finder = CutFinder()
-    return [number for number, frame in enumerate(frames) if finder.is_cut(frame)]
+    return [number for number, frame in enumerate(frames) if finder.is_cut(frame, 1 / 25)]
 
 
 @pytest.mark.parametrize("look", LOOKS.values(), ids=LOOKS)
 def test_a_cut_is_found_between_two_fast_pans(look):
     first = [PHOTO[:200, x : x + 300] for x in range(0, 100, 10)]
     second = [PHOTO[300:500, x : x + 300] for x in range(200, 100, -10)]
-    assert cuts(map(look, first + second)) == [0, 10]
+    assert cuts(map(look, first + second)) == [10]
 
 
 def test_a_jump_in_exposure_is_no_cut():
-    assert cuts([PHOTO, PHOTO // 2, PHOTO // 2 + 100, PHOTO]) == [0]
+    assert cuts([PHOTO, PHOTO // 2, PHOTO // 2 + 100, PHOTO]) == []
 
 
 def test_noise_on_a_blank_wall_is_no_cut():
-    assert cuts(np.random.default_rng(0).normal(100, 4, (10, 120, 160)).astype(np.uint8)) == [0]
+    assert cuts(np.random.default_rng(0).normal(100, 4, (10, 120, 160)).astype(np.uint8)) == []

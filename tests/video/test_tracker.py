@@ -37,7 +37,7 @@ def test_boxes_jitter_half_as_much_as_the_detectors(detector):
         return np.sqrt((np.diff(errors, axis=0) ** 2).mean())
 
     followed = follow(detector, frames)
-    assert ids(followed) == [[]] + [[1]] * 59
+    assert ids(followed) == [[1]] * 60
     assert jitter(followed) < jitter([detector.detect(frame) for frame in frames]) / 2
 
 
@@ -48,19 +48,19 @@ def test_a_new_face_is_found_within_five_frames(detector, arrival):
 
 
 @pytest.mark.parametrize("moment", range(4))
-def test_a_face_in_one_frame_is_dropped(detector, moment):
+def test_a_clear_face_in_one_frame_is_reported_in_that_frame_alone(detector, moment):
     frames = [scene()] * moment + [scene((60, 80))] + [scene()] * 2
-    assert not any(ids(follow(detector, frames)))
+    assert ids(follow(detector, frames)) == [[]] * moment + [[1], [], []]
 
 
-def test_a_short_gap_is_bridged_and_a_long_one_is_not(detector):
-    frames = walk(60)
-    frames[10:13], frames[20:50] = [scene()] * 3, [scene()] * 30
-    followed = follow(detector, frames)
-    assert ids(followed[1:20]) == [[1]] * 19
-    assert centres(followed[12])[0] == pytest.approx((96, 80), abs=7)
-    assert not any(ids(followed[25:50]))
-    assert ids(followed[54:]) == [[2]] * 6
+@pytest.mark.parametrize("fps", [5, 25])
+@pytest.mark.parametrize(("seconds", "number"), [(1.0, 1), (2.4, 2)])
+def test_a_hidden_face_has_no_box_and_keeps_its_number_for_two_seconds(
+    detector, fps, seconds, number
+):
+    gap, face = round(seconds * fps), [scene((60, 80))] * 4
+    followed = follow(detector, face + [scene()] * gap + face, fps=fps)
+    assert ids(followed) == [[1]] * 4 + [[]] * gap + [[number]] * 4
 
 
 def test_faces_that_cross_keep_their_numbers(detector):
@@ -81,7 +81,7 @@ def test_a_face_that_darts_off_is_kept(detector):
 
 def test_no_track_crosses_a_cut(detector):
     frames = [scene((160, 80), seed=seed) for seed in [0] * 6 + [1] * 6]
-    assert ids(follow(detector, frames)) == [[]] + [[1]] * 5 + [[]] + [[2]] * 5
+    assert ids(follow(detector, frames)) == [[1]] * 6 + [[2]] * 6
 
 
 def test_a_head_that_changes_at_a_stroke_gets_another_number(detector):
@@ -91,13 +91,13 @@ def test_a_head_that_changes_at_a_stroke_gets_another_number(detector):
         return frame
 
     frames = [lit_from(1)] * 6 + [lit_from(-1)] * 3
-    assert ids(follow(detector, frames)) == [[]] + [[1]] * 5 + [[], [2], [2]]
+    assert ids(follow(detector, frames)) == [[1]] * 6 + [[2]] * 3
 
 
 def test_frames_far_apart_are_each_reported_as_detected(detector):
     frames = [scene((60, 80)), scene((250, 80)), scene()]
     for frame, faces in zip(frames, follow(detector, frames, every=30), strict=True):
-        np.testing.assert_allclose(faces.boxes, detector.detect(frame).boxes)
+        np.testing.assert_allclose(faces.boxes, detector.detect(frame).boxes, atol=0.01)
 
 
 def test_size_limits_hold_between_full_scans(detector):

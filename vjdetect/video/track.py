@@ -1,97 +1,97 @@
-"""One face's path through a video: an alpha-beta filter on its centre and its size."""
+"""One object's path through a video: an alpha-beta filter (Benedict and Bordner, 1962)."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .shots import thumbnail
+from .search import Box, Pixels, Sighting
 
-# The share of a new detection's offset that a settled track follows.
+# The share of a sighting's offset that a settled track follows, in a frame of `GAIN_SECONDS`.
 POSITION_GAIN = 0.45
 SIZE_GAIN = 0.25
-# An offset of this many face sizes is motion and not noise, so it is followed in full.
-LEAP = 0.3
-# From one frame to the next, a face's thumbnail correlates with itself by more than this.
-LIKENESS = 0.6
+GAIN_SECONDS = 1 / 30
+LEAP = 0.3  # An offset of this many box sizes is motion and not noise, so it is followed in full.
+MOST_CREDIT = 1.0  # seconds
+
+_CELLS, _SAMPLES = 8, 3
+_GRID = (np.arange(_CELLS * _SAMPLES) + 0.5) / (_CELLS * _SAMPLES) - 0.5
 
 
-class Sighting(NamedTuple):
-    """A detection, by its centre and its shorter side."""
+def appearances(grey: Pixels, boxes: Sequence[Box]) -> NDArray[np.float32]:
+    """(boxes, 64) a thumbnail of each box. The product of two is their correlation."""
+    x, y, width, height = np.array(boxes).reshape(-1, 4, 1).swapaxes(0, 1)
+    rows = (y + height * _GRID).astype(int).clip(0, grey.shape[0] - 1)
+    columns = (x + width * _GRID).astype(int).clip(0, grey.shape[1] - 1)
+    samples = grey[rows[:, :, None], columns[:, None]].astype(np.float32)
+    cells = samples.reshape(-1, _CELLS, _SAMPLES, _CELLS, _SAMPLES).sum(2).sum(3)
+    cells = cells.reshape(-1, _CELLS**2)
+    cells -= cells.mean(1, keepdims=True)
+    return cells / (np.linalg.norm(cells, axis=1, keepdims=True) + 1e-6)
 
-    x: float
-    y: float
-    size: float
-    score: float
-    angle: float
 
-
-@dataclass(eq=False)
 class Track:
-    """score: that of the latest sighting that reached the threshold, or 0 if none has.
+    """What is known of an object. Times are in seconds.
 
-    number: 0 until the track is confirmed.
-    hits: frames with a sighting.
-    missed: frames since the last sighting.
-    doubted: frames since the last sighting that reached the threshold.
-    looks: a thumbnail of the head in the frame before, of mean 0 and length 1.
+    box, landmarks: smoothed, as of `seen`.
+    latest, appearance: the last sighting, and its thumbnail.
+    seen: the time of that sighting.
+    found, score: the time and the score of the last sighting that reached the threshold.
+    hits, finds: how many sightings there were, and how many of those reached the threshold.
+    credit: for how long the object may be reported without reaching it. Clear sightings earn this.
+    agreed: when the detector last gave the track's own class.
+    number: 0 until the track is first reported.
     """
 
-    x: float
-    y: float
-    size: float
-    angle: float
-    score: float = 0.0
-    speed_x: float = 0.0
-    speed_y: float = 0.0
-    number: int = 0
-    hits: int = 0
-    missed: int = 0
-    doubted: int = 0
-    looks: NDArray[np.float32] | None = None
+    def __init__(self, first: Sighting, appearance: NDArray[np.float32], time: float) -> None:
+        self.box, self.landmarks, self.label = first.box, first.landmarks, first.label
+        self.latest, self.appearance, self.score = first, appearance, first.score
+        self.seen = self.found = self.agreed = time
+        self.hits = self.finds = 1
+        self.speed_x = self.speed_y = self.credit = 0.0
+        self.number = 0
 
-    def advance(self) -> None:
-        """Move on to where the face should be in the next frame."""
-        self.x += self.speed_x
-        self.y += self.speed_y
-        self.looks = None if self.doubted else self.looks
-        self.missed += 1
-        self.doubted += 1
+    def expected(self, time: float) -> Box:
+        """Where the object is at `time`, if it has kept its speed."""
+        (x, y, width, height), elapsed = self.box, time - self.seen
+        return Box(x + self.speed_x * elapsed, y + self.speed_y * elapsed, width, height)
 
-    def distance(self, seen: Sighting) -> float:
-        """How far a sighting is from the track, in face sizes; twice the size counts as 0.7."""
-        apart = math.hypot(seen.x - self.x, seen.y - self.y) / self.size
-        return math.hypot(apart, math.log(seen.size / self.size))
+    def observe(self, seen: Sighting, appearance: NDArray[np.float32], time: float) -> None:
+        """Move towards a sighting: all the way at first, then less as the speed becomes known.
 
-    def observe(self, seen: Sighting, threshold: float, smooth: bool) -> None:
-        """Move towards a sighting: all the way at first, then less as the speed becomes known."""
+        The longer ago the last sighting was, the less it counts.
+        """
         self.hits += 1
-        count, off_x, off_y = self.hits, seen.x - self.x, seen.y - self.y
-        leap = (math.hypot(off_x, off_y) / (LEAP * self.size)) ** 2 if smooth else 1.0
+        count, box = self.hits, self.expected(time)
+        elapsed = max(time - self.seen, GAIN_SECONDS / 2)
+        settled, settled_size = (
+            1 - (1 - gain) ** (elapsed / GAIN_SECONDS) for gain in (POSITION_GAIN, SIZE_GAIN)
+        )
+        off_x, off_y = seen.box.x - box.x, seen.box.y - box.y
+        leap = (math.hypot(off_x, off_y) / (LEAP * box.size)) ** 2
         # Until they fall to the settled gains, these two fit a straight line to all sightings.
-        gain = min(1.0, max((4 * count - 2) / (count * (count + 1)), POSITION_GAIN + leap))
-        speed_gain = gain**2 / (2 - gain) / max(self.missed, 1) if smooth else 0.0
-        self.x += gain * off_x
-        self.y += gain * off_y
+        gain = min(1.0, max((4 * count - 2) / (count * (count + 1)), settled + leap))
+        speed_gain = gain**2 / (2 - gain) / elapsed
         self.speed_x += speed_gain * off_x
         self.speed_y += speed_gain * off_y
-        growth = math.log(seen.size / self.size)
-        size_gain = min(1.0, max(1 / count, SIZE_GAIN + (growth / (2 * LEAP)) ** 2, not smooth))
-        self.size *= math.exp(size_gain * growth)
-        self.angle, self.missed = seen.angle, 0
-        if seen.score >= threshold:
-            self.score, self.doubted = seen.score, 0
-
-    def still_looks_alike(self, grey: NDArray[np.uint8]) -> bool:
-        """Look at the head. False if it is not that of the last look, as after a jump cut."""
-        reach = 0.65 * self.size
-        rows, columns = (
-            slice(max(0, round(at - reach)), round(at + reach)) for at in (self.y, self.x)
+        growth = math.log(seen.box.size / box.size)
+        size_gain = min(1.0, max(1 / count, settled_size + (growth / (2 * LEAP)) ** 2))
+        self.box = Box(
+            box.x + gain * off_x,
+            box.y + gain * off_y,
+            box.width + size_gain * (seen.box.width - box.width),
+            box.height + size_gain * (seen.box.height - box.height),
         )
-        head = grey[rows, columns]
-        cells = thumbnail(head if head.size else grey, 8).ravel()
-        cells -= cells.mean()
-        before, self.looks = self.looks, cells / (math.sqrt(cells @ cells) + 1e-6)
-        return before is None or float(before @ self.looks) > LIKENESS
+        # Landmarks are smoothed as points of the picture, since they do not share the box's noise.
+        carried = self.landmarks * box.size + box[:2]
+        points = carried + gain * (seen.landmarks * seen.box.size + seen.box[:2] - carried)
+        self.landmarks = (points - self.box[:2]) / self.box.size
+        self.latest, self.appearance, self.seen = seen, appearance, time
+        if seen.label == self.label:
+            self.agreed = time
+
+    def rescale(self, factor: float) -> None:
+        """Carry on in frames that are `factor` times as large."""
+        self.box = Box(*(factor * value for value in self.box))
+        self.speed_x, self.speed_y = factor * self.speed_x, factor * self.speed_y

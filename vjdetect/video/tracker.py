@@ -1,4 +1,4 @@
-"""Following faces from frame to frame."""
+"""Tracking by detection, as in SORT (Bewley et al., 2016)."""
 
 import math
 from collections.abc import Sequence
@@ -9,53 +9,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..detection.detector import Detector
-from ..errors import InputError
-from ..formats.images import to_grey
+from ..errors import InputError, require_number
+from ..formats.images import to_grey, to_pixels
+from .association import NEAR, RECENT, SAME, associate, distances
+from .search import Box, Pixels, Region, Search, Sighting
 from .shots import CutFinder
-from .track import Sighting, Track
+from .track import GAIN_SECONDS, MOST_CREDIT, Track, appearances
 
-# All in frames. A new face waits at most 3 for a full scan and 1 more to be confirmed.
-SCAN_EVERY = 4
-BRIDGE = 5  # a face that is not seen is still reported
-MEMORY = 15  # ... and still keeps its number
-PATIENCE = 30  # sightings under the threshold keep a track going
+# In seconds.
+SCAN_INTERVAL = 0.13  # between full scans of large frames
+BRIDGE = 0.2  # An object that is not detected, but looks unchanged, is still reported.
+MEMORY = 2.0  # An object that is gone keeps its number.
 
-WEAK = 0.25  # of the threshold's evidence: enough to follow a face, but not to report a new one
-REACH = 0.8  # the greatest `Track.distance` to a sighting of the same face
-SURROUNDINGS = 2.2  # the side of the square searched around a face, in face sizes
-SIZE_CHANGE = 1.3  # ... for faces this much smaller or larger
-SEARCH_COST = 40  # that search costs as much as a full scan of this many of the smallest boxes
+SMALL_FRAME = 520_000  # A frame of up to this many pixels is always scanned in full.
+UNLIKE = 0.4  # A clear object's thumbnail correlates by more than this with that of 1/24 s before.
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """The faces in a frame, best first.
+    """The objects in a frame, best first.
 
     boxes: (N, 4) x, y, width, height, smoothed.
-    scores: (N,) each face's latest score that reached the threshold.
+    scores: (N,) each object's latest score that reached the threshold.
     angles: (N,) degrees, counter-clockwise.
-    ids: (N,) a number from 1 up that stays with a face and is never given to another.
+    ids: (N,) a number from 1 up that stays with an object and is never given to another.
+    landmarks: (N, 5, 2) as in `Detections`, smoothed; (N, 0, 2) for a model without landmarks.
+    labels: (N,) the class of each, which stays the same throughout a track.
     """
 
     boxes: NDArray[np.float64]
     scores: NDArray[np.float64]
     angles: NDArray[np.float64]
     ids: NDArray[np.int64]
+    landmarks: NDArray[np.float64]
+    labels: NDArray[np.str_]
 
     def __len__(self) -> int:
         return len(self.ids)
 
 
 class Tracker:
-    """Gives the faces in one video stable identities and steady boxes.
+    """Gives the objects in one video stable numbers and steady boxes.
 
         tracker = Tracker(min_size=48)
-        for frame in frames:
-            faces = tracker.update(frame)
+        for time, frame in frames:
+            faces = tracker.update(frame, time)
 
     detector: a `Detector`, or a model to make one from.
-    every: how many frames of the video lie between those given to `update`. Over 4, faces move
-        too far to be followed: each frame is scanned in full, and reported unsmoothed.
+    fps, every: the video's frame rate, and how many of its frames lie between those given. They
+        matter only for frames that come without a time.
+    scan_interval: in frames of over half a megapixel, the seconds for which the search may keep
+        to the surroundings of known objects. With 0, every frame is scanned in full.
     The other arguments are those of `Detector.detect`.
     """
 
@@ -68,182 +72,213 @@ class Tracker:
         max_size: float | None = None,
         scale_factor: float | None = None,
         angles: str | Sequence[float] | None = None,
+        roi: Sequence[Region] | None = None,
+        fps: float = 30.0,
         every: int = 1,
+        scan_interval: float = SCAN_INTERVAL,
     ) -> None:
+        require_number("every", every, 1, 10**9, whole=True)
+        require_number("fps", fps, 1e-6, 10**6)
+        require_number("scan_interval", scan_interval, 0, 60)
         self.detector = detector if isinstance(detector, Detector) else Detector(detector)
-        cascade = self.detector.cascade
-        self._threshold = cascade.scan.threshold if threshold is None else threshold
-        if every < 1:
-            raise InputError(f"every must be at least 1, not {every}")
-        if not 0 <= self._threshold <= 1:
-            raise InputError(f"threshold must be from 0 to 1, not {threshold}")
-        self._weak = WEAK * self._threshold / (1 - (1 - WEAK) * self._threshold)
-        self._proportions = tuple(side / min(cascade.box) for side in cascade.box)
-        own_size = min(cascade.scan.min_size or min(cascade.box), max_size or math.inf)
-        self._min_size = own_size if min_size is None else min_size
-        self._max_size = max_size
-        self._factor = cascade.scan.scale_factor if scale_factor is None else scale_factor
-        self._angles = angles
-        self._every = every
-        self._follows = every <= SCAN_EVERY
+        self._search = Search(
+            self.detector, min_size, threshold, max_size, scale_factor, angles, roi
+        )
+        self._default_step, self._scan_interval = every / fps, scan_interval
         self._cuts = CutFinder()
         self._last_number = 0
+        self._shape = (0, 0)
+        self._time = -self._default_step
         self.reset()
 
     def reset(self) -> None:
-        """Forget every face, as happens by itself at a cut."""
+        """Forget every object, as happens by itself at a cut."""
         self._tracks: list[Track] = []
-        self._until_scan = 0
+        self._scanned = -math.inf
 
-    def update(self, frame: Any, *, bgr: bool = False) -> Tracks:
-        """Take the next frame, in any form that `Detector.detect` takes, and give its faces."""
-        plain = isinstance(frame, np.ndarray) and frame.ndim == 2 and frame.dtype == np.uint8
-        # A strided view stays one: most frames are read only around their faces.
-        grey = frame if plain else to_grey(frame, bgr=bgr)
-        if self._cuts.is_cut(grey):
+    def update(self, frame: Any, time: float | None = None, *, bgr: bool = False) -> Tracks:
+        """Take the next frame, in any form that `Detector.detect` takes, and give its objects.
+
+        time: of the frame, in seconds from any origin.
+        """
+        time = self._time + self._default_step if time is None else time
+        require_number("time", time, -1e15, 1e15)
+        return self._step(
+            self._pixels(frame, bgr), time, time - self._scanned > self._scan_interval
+        )
+
+    def update_many(
+        self, frames: Sequence[Any], times: Sequence[float], *, bgr: bool = False
+    ) -> list[Tracks]:
+        """Take the next few frames, which span at most `scan_interval`, and give their objects.
+
+        The last is scanned first. If it holds a new object then the others are scanned in full
+        too, so that the object is reported from the very frame in which it appeared.
+        """
+        if len(frames) != len(times):
+            raise InputError(f"there are {len(frames)} frames, but {len(times)} times")
+        if not len(frames):
+            return []
+        *earlier, last = (self._pixels(frame, bgr) for frame in frames)
+        sightings = self._search.everywhere(last)
+        known = [track.expected(times[-1]) for track in self._tracks if track.seen == self._time]
+        clear = [seen.box for seen in sightings if seen.score >= self._search.clear]
+        newcomer = not (distances(known, clear) < NEAR).any(0).all()
+        scan = newcomer or times[-1] - times[0] > self._scan_interval
+        found = [self._step(*pair, scan) for pair in zip(earlier, times, strict=False)]
+        return [*found, self._step(last, times[-1], True, sightings)]
+
+    def _pixels(self, frame: Any, bgr: bool) -> Pixels:
+        """Grey or RGB. A strided view stays one, as most frames are read only in parts."""
+        is_grey = isinstance(frame, np.ndarray) and frame.ndim == 2
+        if is_grey or self.detector.reads_colour:
+            return to_pixels(frame, bgr)
+        return to_grey(frame, bgr=bgr)
+
+    def _step(
+        self, pixels: Pixels, time: float, scan: bool, sightings: list[Sighting] | None = None
+    ) -> Tracks:
+        grey = pixels[..., 1] if pixels.ndim == 3 else pixels  # Green stands in for brightness.
+        self._begin_frame(grey, time)
+        scan = scan or grey.size <= SMALL_FRAME or self._scanned == -math.inf
+        matches = None if scan else self._match_nearby(pixels, grey, time)
+        if matches is None:
+            self._scanned = time
+            sightings = self._search.everywhere(pixels) if sightings is None else sightings
+            matches = self._match(sightings, grey, time)
+        for match in matches:
+            self._observe(*match, time)
+        self._tracks = [track for track in self._tracks if self._lives(track, time)]
+        shown = self._without_parts([t for t in self._tracks if self._shows(t, grey, time)], time)
+        for track in shown:
+            if not track.number:
+                track.number = self._last_number = self._last_number + 1
+        self._time = time
+        return self._report(shown, time)
+
+    def _begin_frame(self, grey: Pixels, time: float) -> None:
+        """End every track at a cut, and carry them over a mere change of resolution."""
+        (height, width), (old_height, old_width) = grey.shape, self._shape
+        same_shape = math.isclose(width * old_height, height * old_width, rel_tol=0.02)
+        cut = self._cuts.is_cut(grey, time - self._time)
+        if cut or not same_shape or time < self._time:
             self.reset()
-        for track in self._tracks:
-            track.advance()
-        self._until_scan -= 1
-        pairs = self._pair_nearby(grey) if self._until_scan > 0 else None
-        if pairs is None:
-            self._until_scan = SCAN_EVERY // self._every
-            pairs = self._pair(self._look(grey, self._min_size, self._max_size))
-        for paired, seen in pairs:
-            self._observe(paired, seen, grey)
-        self._tracks = [track for track in self._tracks if self._lives(track, *grey.shape)]
-        return self._report(*grey.shape)
+        elif height != old_height:
+            for track in self._tracks:
+                track.rescale(height / old_height)
+        self._shape = height, width
 
-    def _observe(self, track: Track | None, seen: Sighting, grey: NDArray[np.uint8]) -> None:
-        if track:
-            track.observe(seen, self._threshold, smooth=self._follows)
-            # Only a settled box on a clear face is steady enough to be compared.
-            steady = self._follows and track.hits > 3 and not track.doubted
-            if steady and not track.still_looks_alike(grey):
-                self._tracks.remove(track)
-                track = None
+    def _match(self, sightings: list[Sighting], grey: Pixels, time: float) -> list["_Match"]:
+        looks = appearances(grey, [seen.box for seen in sightings])
+        owners = associate(self._tracks, sightings, looks, time, self._time, self._search.threshold)
+        return [(owners.get(index), seen, looks[index]) for index, seen in enumerate(sightings)]
+
+    def _match_nearby(self, pixels: Pixels, grey: Pixels, time: float) -> list["_Match"] | None:
+        """Search around each track. None if this frame needs a full scan after all."""
+        boxes = [track.expected(time) for track in self._tracks if time - track.seen <= BRIDGE]
+        if not self._search.is_cheaper_around(pixels, len(boxes)):
+            return None
+        matches = self._match(self._search.around(pixels, boxes), grey, time)
+        found = {track for track, seen, _ in matches if seen.score >= self._search.threshold}
+        # A clear object that is suddenly gone may have leapt out of its surroundings.
+        lost = any(self._was_clear(track) and track not in found for track in self._tracks)
+        return None if lost else matches
+
+    def _was_clear(self, track: Track) -> bool:
+        return track.seen == self._time and track.latest.score >= self._search.clear
+
+    def _observe(
+        self, track: Track | None, seen: Sighting, appearance: NDArray[np.float32], time: float
+    ) -> None:
+        search, step = self._search, time - self._time
+        if track and self._is_replaced(track, seen, appearance, time):
+            self._tracks.remove(track)
+            track = None
         if track is None:
-            track = Track(seen.x, seen.y, seen.size, seen.angle)
-            track.observe(seen, self._threshold, smooth=False)
-            self._tracks.append(track)
-        if not track.number and track.score and track.hits >= (2 if self._follows else 1):
-            track.number = self._last_number = self._last_number + 1
+            if seen.score >= search.threshold:
+                self._tracks.append(Track(seen, appearance, time))
+            return
+        track.observe(seen, appearance, time)
+        if seen.score >= search.threshold:
+            track.found, track.score, track.finds = time, seen.score, track.finds + 1
+        if seen.score >= search.certain:
+            track.credit = min(track.credit + step, MOST_CREDIT)
 
-    def _look(
-        self, grey: NDArray[np.uint8], low: float, high: float | None, left: int = 0, top: int = 0
-    ) -> list[Sighting]:
-        found = self.detector.detect(
-            grey, low, self._weak, max_size=high, scale_factor=self._factor, angles=self._angles
+    def _is_replaced(
+        self, track: Track, seen: Sighting, appearance: NDArray[np.float32], time: float
+    ) -> bool:
+        """Whether another object has taken the track's place, as after a jump cut."""
+        if seen.score < self._search.clear:
+            return False
+        if seen.label != track.label:
+            return track.agreed < self._time and time - track.agreed > RECENT
+        steady = (
+            track.hits > 3 and self._was_clear(track) and time - self._time < 1.5 * GAIN_SECONDS
         )
-        rows = zip(found.boxes.tolist(), found.scores.tolist(), found.angles.tolist(), strict=True)
-        across, down = self._proportions
-        sightings = []
-        for (x, y, width, height), score, angle in rows:
-            # A box that was cut off at an edge gets its shape back.
-            size = max(width / across, height / down)
-            x = x + size * across / 2 if x else width - size * across / 2
-            y = y + size * down / 2 if y else height - size * down / 2
-            sightings.append(Sighting(left + x, top + y, size, score, angle))
-        return sightings
+        return steady and track.appearance @ appearance < UNLIKE
 
-    def _pair_nearby(self, grey: NDArray[np.uint8]) -> list[tuple[Track | None, Sighting]] | None:
-        """Search around each track; None if this frame needs a full scan after all."""
-        if len(self._tracks) * SEARCH_COST > grey.size / self._min_size**2:
-            return None
-        sightings: list[Sighting] = []
-        for track in self._tracks:
-            sightings += self._look_around(grey, track)
-        distinct: list[Sighting] = []
-        for seen in sorted(sightings, key=lambda seen: -seen.score):
-            if not any(_coincide(seen, other) for other in distinct):
-                distinct.append(seen)
-        pairs = self._pair(distinct)
-        found = {track for track, _ in pairs}
-        # A clear face that is suddenly gone may have leapt out of its surroundings.
-        if any(t.number and t.doubted == 1 and t not in found for t in self._tracks):
-            return None
-        return pairs
-
-    def _look_around(self, grey: NDArray[np.uint8], track: Track) -> list[Sighting]:
-        # Sizes are rungs of the full scan's ladder, so that the detector's plans are used again.
-        rung = max(0, round(math.log(track.size / self._min_size, self._factor)))
-        spread = math.ceil(math.log(SIZE_CHANGE, self._factor))
-        low, size, high = (
-            self._min_size * self._factor**step
-            for step in (max(0, rung - spread), rung, rung + spread + 0.01)
-        )
-        high = min(high, self._max_size or high)
-        width, height = (round(SURROUNDINGS * size * side) for side in self._proportions)
-        left = max(0, min(round(track.x - width / 2), grey.shape[1] - width))
-        top = max(0, min(round(track.y - height / 2), grey.shape[0] - height))
-        part = grey[top : top + height, left : left + width]
-        sightings = self._look(part, min(low, high), high, left, top)
-        return [seen for seen in sightings if track.distance(seen) < REACH]
-
-    def _pair(self, sightings: list[Sighting]) -> list[tuple[Track | None, Sighting]]:
-        """Each sighting with its track, or None for a new face. The nearest pairs go first."""
-        offers = sorted(
-            (distance + _handicap(track), place, index)
-            for place, track in enumerate(self._tracks)
-            for index, seen in enumerate(sightings)
-            if abs(seen.x - track.x) < track.size and (distance := track.distance(seen)) < REACH
-        )
-        owners: dict[int, Track] = {}
-        taken = set()
-        for _, place, index in offers:
-            if place not in taken and index not in owners:
-                taken.add(place)
-                owners[index] = self._tracks[place]
-        return [(owners.get(index), seen) for index, seen in enumerate(sightings)]
-
-    def _lives(self, track: Track, height: int, width: int) -> bool:
+    def _lives(self, track: Track, time: float) -> bool:
         if not track.number:
-            return not track.missed and track.doubted * self._every <= PATIENCE
-        inside = 0 <= track.x <= width and 0 <= track.y <= height
-        remembered = track.missed * self._every <= MEMORY and (inside or not track.missed)
-        return remembered and track.doubted * self._every <= PATIENCE
+            return time - track.found <= BRIDGE
+        x, y, _, _ = track.expected(min(time, track.seen + BRIDGE))
+        inside = 0 <= x <= self._shape[1] and 0 <= y <= self._shape[0]
+        return time - track.seen <= MEMORY and (inside or track.seen == time)
 
-    def _report(self, height: int, width: int) -> Tracks:
-        bridge = BRIDGE // self._every if self._follows else 0
-        shown = [
-            track
-            for track in self._tracks
-            if track.number
-            and track.missed <= min(bridge, track.hits - 1)
-            and (self._follows or not track.doubted)
-        ]
-        shown.sort(key=lambda track: -track.score)
+    def _shows(self, track: Track, grey: Pixels, time: float) -> bool:
+        """Whether to report the track in this frame. One that was not found pays with credit."""
+        step = time - self._time
+        if track.found == time:
+            # A doubtful newcomer waits for a second sighting, if the next frame comes soon.
+            return track.finds > 1 or track.score >= self._search.clear or step > SCAN_INTERVAL
+        track.credit = max(track.credit - step, 0)
+        if not track.number or not track.credit or time - track.seen > BRIDGE:
+            return False
+        return (
+            track.seen == time
+            or appearances(grey, [track.expected(time)])[0] @ track.appearance > SAME
+        )
+
+    def _without_parts(self, tracks: list[Track], time: float) -> list[Track]:
+        """Non-maximum suppression among tracks, best first: a mouth is not a second face."""
+        kept: list[tuple[Track, Box]] = []
+        # A face that the detector has only just lost still explains its mouth.
+        hidden = [(t, t.expected(time)) for t in self._tracks if t.number and t not in tracks]
+        hidden = [(track, box) for track, box in hidden if time - track.seen <= BRIDGE]
+        ranked = sorted(tracks, key=lambda track: (track.found < time, -track.box.size))
+        for track in ranked:
+            box = track.expected(time)
+            hosts = (pair for pair in kept + hidden if pair[0].label == track.label)
+            if not any(self._is_part(track, box, *host, time) for host in hosts):
+                kept.append((track, box))
+        return sorted((track for track, _ in kept), key=lambda track: -track.score)
+
+    def _is_part(self, track: Track, box: Box, host: Track, around: Box, time: float) -> bool:
+        if abs(box.x - around.x) > box.width + around.width:
+            return False
+        share = box.share_inside(around)
+        if track.found < time:
+            return host.found == time and max(share, around.share_inside(box)) > 0.5
+        doubtful = track.score < self._search.certain
+        if box.size < 0.6 * around.size:
+            return share > (0.3 if doubtful else 0.8 if track.score <= host.score else 1)
+        return False
+
+    def _report(self, tracks: list[Track], time: float) -> Tracks:
+        places = [track.expected(time) for track in tracks]
+        angles = np.array([track.latest.angle for track in tracks])
+        centres, sides = np.array(places).reshape(-1, 2, 2).swapaxes(0, 1)
+        corners = np.stack([centres - sides / 2, centres + sides / 2])
+        # An upright box is cut off at the frame's edge, as the detector's are.
+        low, high = np.where(angles[:, None] == 0, corners.clip(0, self._shape[::-1]), corners)
+        points = [t.landmarks * box.size + box[:2] for t, box in zip(tracks, places, strict=True)]
         return Tracks(
-            np.array([self._box(track, height, width) for track in shown]).reshape(-1, 4),
-            np.array([track.score for track in shown]),
-            np.array([track.angle for track in shown]),
-            np.array([track.number for track in shown], np.int64),
+            np.concatenate([low, high - low], 1),
+            np.array([track.score for track in tracks]),
+            angles,
+            np.array([track.number for track in tracks], np.int64),
+            np.array(points).reshape(len(tracks), self._search.points, 2),
+            np.array([track.label for track in tracks], np.str_),
         )
 
-    def _box(self, track: Track, height: int, width: int) -> tuple[float, ...]:
-        """Cut off at the frame's edge if it is upright, as the detector's boxes are."""
-        across, down = (track.size * side / 2 for side in self._proportions)
-        left, top, right, bottom = (
-            track.x - across,
-            track.y - down,
-            track.x + across,
-            track.y + down,
-        )
-        if not track.angle:
-            left, top, right, bottom = (
-                max(left, 0.0),
-                max(top, 0.0),
-                min(right, width),
-                min(bottom, height),
-            )
-        return left, top, right - left, bottom - top
 
-
-def _handicap(track: Track) -> float:
-    """A sighting between two tracks goes to the one that is confirmed and was seen lately."""
-    return 0.02 * track.missed + (0 if track.number else 0.3)
-
-
-def _coincide(one: Sighting, other: Sighting) -> bool:
-    """Whether two searches that overlap have found the same face."""
-    return math.hypot(one.x - other.x, one.y - other.y) < 0.4 * max(one.size, other.size)
+_Match = tuple[Track | None, Sighting, NDArray[np.float32]]
