@@ -55,6 +55,8 @@ def save_clip(
         if aspect:
             context.sample_aspect_ratio = aspect
         audio = container.add_stream(sound, 48000, layout="mono") if sound else None
+        if sound == "wmav2":
+            audio.codec_context.bit_rate = 64_000
         for number, pixels in enumerate(frames):
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
             picture.pts, picture.time_base = times[number] if times else number, tick

@@ -108,7 +108,7 @@ def test_a_bad_option_is_reported_once_and_before_any_output(tmp_path):
         "a --start x",
         "a --start 2 --end 0:01",
         "a --end 0",
-        "--webcam --draw d",
+        "--webcam --every 2",
         "a --align",
         "a --crop c --crop-size 3x",
         "a --roi 1,2,3",

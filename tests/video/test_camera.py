@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import cv2
@@ -15,6 +16,7 @@ from PIL import ImageGrab
 
 from vjdetect import InputError
 from vjdetect.video.camera import Camera
+from vjdetect.video.live import NewestFrames
 
 HEADLESS = bool(re.search(r"GUI:\s+NONE", cv2.getBuildInformation()))
 
@@ -38,9 +40,10 @@ def display():
 
 
 def test_a_slow_reader_gets_the_newest_frame_and_not_a_backlog(tmp_path):
-    with Camera(str(save_clip(tmp_path / "a.mp4", walk(6)))) as camera:
-        camera._thread.join()
-        assert [snapshot.number for snapshot in camera] == [5]
+    camera = Camera(str(save_clip(tmp_path / "a.mp4", walk(6))), "a.mp4")
+    with NewestFrames(camera.frames(), threading.Event()) as newest:
+        newest._thread.join()
+        assert [frame.number for frame in newest] == [5]
 
 
 def test_rows_stream_without_a_window(tmp_path):
@@ -68,6 +71,8 @@ def test_the_window_shows_the_face_boxed_and_q_ends_it(long_clip, display):
     environment = os.environ | {"DISPLAY": display}
     command = [*DETECT, "--webcam", long_clip, "--format", "csv"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
         try:
             row = read_rows(b"".join(process.stdout.readline() for _ in range(4)))[-1]
             find = ["xdotool", "search", "--onlyvisible", "--name", "^vjdetect$"]
@@ -80,6 +85,7 @@ def test_the_window_shows_the_face_boxed_and_q_ends_it(long_clip, display):
             subprocess.run(press, env=environment, check=True)
             assert process.wait(30) == 0
         finally:
+            watchdog.cancel()
             process.kill()
     green = (screen[..., 1] > 200) & (screen[..., [0, 2]] < 60).all(2)
     assert green[:28, :200].sum() > 30  # The frame rate.

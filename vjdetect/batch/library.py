@@ -1,6 +1,5 @@
 """The files that a run searches."""
 
-import errno
 import os
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -11,6 +10,7 @@ from ..errors import OptionError, describe_error
 from ..formats.folders import walk
 from ..formats.images import IMAGE_SUFFIXES
 from ..formats.seals import is_marked
+from ..video.sources import is_stream, shown_name
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
@@ -18,7 +18,6 @@ VIDEO_SUFFIXES = frozenset(
 )
 # A video when it is named, but in a folder more often TypeScript or a piece of a stream.
 _NAMED_VIDEO_SUFFIXES = VIDEO_SUFFIXES | {".ts", ".h264", ".264", ".hevc", ".mjpeg", ".y4m"}
-_WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".mp4", ".m4v", ".mov", ".mkv", ".webm"}
 
 
 class Job(NamedTuple):
@@ -29,6 +28,7 @@ class Job(NamedTuple):
     place: the path below the folder that all inputs share. No two inputs have the same.
     error: why the input is known to fail before it is opened.
     content: the bytes of a picture that came from a stream, and so cannot be read from `path`.
+    stream: for an address, a pipe or a camera, what to open. Only this may hold a password.
     unsealed_until: its outputs that carry no seal are its own if they are older than this time.
     """
 
@@ -38,33 +38,16 @@ class Job(NamedTuple):
     error: str | None = None
     content: bytes | None = None
     unsealed_until: float = 0.0
+    stream: str | None = None
 
     @property
     def is_video(self) -> bool:
-        return os.path.splitext(self.name)[1].lower() in _NAMED_VIDEO_SUFFIXES
+        name = self.name if self.stream is None else self.place
+        return os.path.splitext(name)[1].lower() in _NAMED_VIDEO_SUFFIXES
 
-    def drawing(self, folder: Path) -> Path:
-        """Where the annotated copy goes. A format that we do not write gains a second suffix."""
-        if Path(self.place).suffix.lower() in _WRITABLE_SUFFIXES:
-            return claim(folder / self.place)
-        suffix = extra = ".mkv" if self.is_video else ".png"
-        while os.path.lexists(self.path + extra):  # That name is another input's.
-            extra += suffix
-        return claim(folder / (self.place + extra))
-
-    def crop(self, folder: Path, number: int) -> Path:
-        """Where a face goes: PNG unless the source has lost detail already."""
-        lossy = self.is_video or Path(self.place).suffix.lower() in (".jpg", ".jpeg")
-        return claim(folder / f"{self.place}-{number}{'.jpg' if lossy else '.png'}")
-
-
-def claim(path: Path) -> Path:
-    """Make way for an output, which may replace only an earlier output."""
-    if os.path.lexists(path) and not is_marked(path):
-        cause = "not replaced, since vjdetect did not write it; choose another folder"
-        raise FileExistsError(errno.EEXIST, cause, str(path))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+    @property
+    def is_stream(self) -> bool:
+        return self.stream is not None and is_stream(self.stream)
 
 
 class Library:
@@ -81,26 +64,27 @@ class Library:
         crop: Path | None = None,
         videos: bool = True,
     ) -> None:
-        self._arguments = [(name, _locate(name)) for name in paths]
+        self._arguments = [(name, None if is_stream(name) else _locate(name)) for name in paths]
+        located = [path for _, path in self._arguments if path]
         outputs = [os.path.realpath(folder) for folder in (draw, crop) if folder]
         self._outputs = tuple(os.path.join(folder, "") for folder in outputs)
         self._suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES
-        folders = [path if path.is_dir() else path.parent for _, path in self._arguments]
+        folders = [path if path.is_dir() else path.parent for path in located]
         try:
             self._root = os.path.join(os.path.commonpath(folders), "")
-        except ValueError:  # They are on different drives.
+        except ValueError:  # They are on different drives, or there are none.
             self._root = ""
         if draw and self._outputs[0] == self._root:
             raise OptionError(
                 f"{draw}: drawings there would replace the inputs; choose another folder"
             )
-        ordered = sorted(path for _, path in self._arguments)
+        ordered = sorted(located)
         self._overlap = any(later.is_relative_to(path) for path, later in pairwise(ordered))
 
     def __iter__(self) -> Iterator[Job]:
         seen = set()
         for name, path in self._arguments:
-            for job in self._jobs(name, path):
+            for job in self._jobs(name, path) if path else [stream_job(name)]:
                 if job.path not in seen:
                     yield job
                 if self._overlap:
@@ -128,6 +112,12 @@ class Library:
 
     def _is_output(self, path: str) -> bool:
         return path.startswith(self._outputs) and is_marked(Path(path))
+
+
+def stream_job(argument: str) -> Job:
+    """The job for an address, a pipe or a camera. Its `place` is chosen once it is opened."""
+    name = f"camera {argument}" if argument.isdecimal() else shown_name(argument)
+    return Job(name, name, stream=argument)
 
 
 def describe(error: Exception, name: str, path: str) -> str:

@@ -24,6 +24,7 @@ class Options:
     start: float = 0.0
     end: float | None = None
     every: int = 1
+    min_track: float = 0.0
     draw: Path | None = None
     crop: Path | None = None
     crop_margin: float = DEFAULT_MARGIN

@@ -65,7 +65,7 @@ class Searcher:
             with _large_photo:
                 return self._search_photo(job, self.detector)
         except MemoryError as error:
-            return _failure(job, error)
+            return failure(job, error)
 
     @cached_property
     def _photo_detector(self) -> Detector:
@@ -92,7 +92,7 @@ class Searcher:
                 del photo
                 photo = read_file(file, alpha=bool(options.crop))
         except (InputError, OSError) as error:
-            return _failure(job, error)
+            return failure(job, error)
         outcome = Outcome(job.name, detections, "ok" if detections else "no face")
         if photo.damage:
             outcome = outcome._replace(status="failed", error=f"{job.name}: {photo.damage}")
@@ -112,15 +112,13 @@ class Searcher:
 
     def _search_video(self, job: Job) -> Iterator[Outcome]:
         try:
-            from .footage import search_video
-        except ModuleNotFoundError:
-            yield _failure(job, InputError("video needs PyAV: pip install 'vjdetect[video]'"))
-            return
-        try:
+            require_pyav(job)
+            from .videos import search_video
+
             yield from search_video(job, self.detector, self.options)
-        # A ValueError is ours, or PyAV's for a stream that it cannot copy or encode.
+        # A ValueError is ours, or PyAV's for frames that it cannot convert.
         except (ValueError, MemoryError) as error:
-            yield _failure(job, error)
+            yield failure(job, error)
 
 
 def with_threads(detector: Detector, threads: int) -> Detector:
@@ -135,5 +133,12 @@ def _is_large(job: Job) -> bool:
     return False
 
 
-def _failure(job: Job, error: Exception) -> Outcome:
+def require_pyav(job: Job) -> None:
+    try:
+        import av  # noqa: F401
+    except ModuleNotFoundError:
+        raise InputError(f"{job.path}: video needs PyAV: pip install av") from None
+
+
+def failure(job: Job, error: Exception) -> Outcome:
     return Outcome(job.name, status="failed", error=describe(error, job.name, job.path))

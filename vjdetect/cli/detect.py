@@ -29,7 +29,10 @@ class Form(StrEnum):
 def command(
     paths: Annotated[
         list[str] | None,
-        Argument(metavar="PATH", help="Photos, videos, or folders to search recursively."),
+        Argument(
+            metavar="PATH",
+            help="Photos, videos, folders, rtsp:// or http(s):// addresses, or - for a pipe.",
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -84,6 +87,19 @@ def command(
     ] = None,
     end: Annotated[str | None, Option(metavar="TIME", help="Stop before this time.")] = None,
     every: Annotated[int, Option(metavar="N", help="Search every Nth frame.", min=1)] = 1,
+    tracks: Annotated[
+        Path | None, Option(metavar="FILE", help="Write one row for each track here.")
+    ] = None,
+    min_track: Annotated[
+        float, Option(metavar="SECONDS", min=0, help="Leave out the tracks that are briefer.")
+    ] = 0,
+    timeout: Annotated[
+        float,
+        Option(metavar="SECONDS", min=0.1, max=86_400, help="How long a server may be silent."),
+    ] = 10,
+    reconnect: Annotated[
+        float, Option(metavar="SECONDS|inf", min=0, help="How long to retry a lost live stream.")
+    ] = 60,
     no_video: Annotated[
         bool, Option("--no-video", help="Leave out the videos in folders.")
     ] = False,
@@ -97,11 +113,19 @@ def command(
     """Find faces in photos, in videos or in front of a camera."""
     paths = paths or []
     if webcam:
-        for_files = {"--draw": draw, "--crop": crop, "--resume": resume, "--start": start}
+        for_files = {"--resume": resume, "--start": start}
         for name, given in (for_files | {"--scheduler": scheduler, "--every": every > 1}).items():
             _require(not given, f"{name} is for files, not for --webcam")
         _require(len(paths) <= 1, "--webcam takes one camera")
     _require(paths or webcam, "give a photo, a video, a folder, or --webcam")
+    for name, seconds in {
+        "--min-track": min_track,
+        "--timeout": timeout,
+        "--reconnect": reconnect,
+    }.items():
+        _require(not math.isnan(seconds), f"{name} takes a number of seconds")
+    same = tracks and output and os.path.realpath(tracks) == os.path.realpath(output)
+    _require(not same, "--tracks and --output need a file each")
     _require(output or not resume, "--resume needs --output")
     for name, value in {
         "--crop-margin": crop_margin,
@@ -110,17 +134,19 @@ def command(
     }.items():
         _require(crop or value is None, f"{name} needs --crop")
     _require(not output or form != Form.table, "--output takes --format csv or jsonl")
-    if output and not form:
-        form = Form.jsonl if output.suffix.lower() in (".jsonl", ".ndjson", ".json") else Form.csv
     first, last = _seconds("--start", start or "0"), end and _seconds("--end", end)
     _require(not end or (last or 0) > first, "--end must come after --start")
 
     from ..batch.options import Options
     from ..batch.searcher import Searcher
+    from ..batch.streams import StreamOptions
+    from ..batch.tracks import JSON_SUFFIXES
     from ..detection.detector import Detector
     from ..formats.crops import DEFAULT_MARGIN
-    from .detect_runs import search_files, watch_camera
+    from .detect_runs import Run, search_inputs
 
+    if output and not form:
+        form = Form.jsonl if output.suffix.lower() in JSON_SUFFIXES else Form.csv
     options = Options(
         min_size=min_size,
         max_size=max_size,
@@ -130,6 +156,7 @@ def command(
         start=first,
         end=last or None,
         every=every,
+        min_track=min_track,
         draw=draw and Path(os.path.realpath(draw)),
         crop=crop and Path(os.path.realpath(crop)),
         crop_margin=DEFAULT_MARGIN if crop_margin is None else crop_margin,
@@ -141,11 +168,18 @@ def command(
     )
     models: Any = list(dict.fromkeys(model or ["default"]))
     searcher = Searcher(Detector(models if len(models) > 1 else models[0], threads), options)
-    if webcam:
-        watch_camera(paths[0] if paths else "0", searcher, form or Form.table, output, not no_show)
-    elif search_files(
-        paths, searcher, models, form or Form.table, output, resume, scheduler, not no_video
-    ):
+    run = Run(
+        paths=paths or ["0"],
+        models=models,
+        form=form or Form.table,
+        output=output,
+        tracks=tracks,
+        resume=resume,
+        scheduler=scheduler,
+        videos=not no_video,
+        streams=StreamOptions(timeout, reconnect, webcam, show=webcam and not no_show),
+    )
+    if search_inputs(run, searcher):
         raise Exit(1)
 
 

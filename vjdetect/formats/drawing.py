@@ -3,16 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import printable
-from .files import whole_file
 from .results import Detection
-from .seals import MARK as MARK
 
 GREEN = (0, 255, 0)
 
@@ -71,29 +68,3 @@ def _caption(detection: Detection) -> str:
 @lru_cache(maxsize=64)
 def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
     return ImageFont.load_default(size)
-
-
-draw_faces = draw_detections
-
-
-def crop_face(picture: Image.Image, face: Detection) -> Image.Image:
-    """The box's pixels, turned upright. Whatever lies past the picture's edge is black."""
-    size = max(1, round(face.width)), max(1, round(face.height))
-    if face.angle == 0:
-        x, y = round(face.x), round(face.y)
-        return picture.crop((x, y, x + size[0], y + size[1]))
-    quad = corners(face)[[0, 3, 2, 1]].ravel().tolist()
-    return picture.transform(size, Image.Transform.QUAD, quad, Image.Resampling.BICUBIC)
-
-
-def save_picture(picture: Image.Image, path: Path) -> None:
-    """Write a marked PNG or JPEG, by the suffix."""
-    from PIL.PngImagePlugin import PngInfo
-
-    with whole_file(path) as partial:
-        if path.suffix.lower() == ".png":
-            text = PngInfo()
-            text.add_text("Comment", MARK)
-            picture.save(partial, "PNG", pnginfo=text, compress_level=3)
-        else:
-            picture.save(partial, "JPEG", comment=MARK, quality=92)

@@ -72,10 +72,7 @@ class Outcome(NamedTuple):
 def list_detections(found: Any, factor: float = 1.0) -> tuple[Detection, ...]:
     """The objects of a `Detections` or a `Tracks`, with their places multiplied by `factor`."""
     tracks = found.ids.tolist() if hasattr(found, "ids") else [None] * len(found)
-    labels = found.labels.tolist() if hasattr(found, "labels") else [""] * len(found)
-    marks = (
-        (found.landmarks * factor).tolist() if hasattr(found, "landmarks") else [[]] * len(found)
-    )
+    labels, marks = found.labels.tolist(), (found.landmarks * factor).tolist()
     landmarks = [
         tuple(map(tuple, points)) if points and math.isfinite(points[0][0]) else ()
         for points in marks
@@ -183,6 +180,3 @@ def _rounded(column: str, value: Any) -> Any:
 def _encode(text: str) -> bytes:
     """A file name that is not UTF-8 keeps its own bytes, and so still opens the file."""
     return text.encode("utf-8", "surrogateescape")
-
-
-Face, Layout, list_faces = Detection, RowFormat, list_detections

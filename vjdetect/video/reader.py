@@ -1,4 +1,4 @@
-"""Decoding a video file on a thread of its own, a few frames ahead of its reader."""
+"""Decoding a video, on a thread that keeps a few frames ahead of its reader."""
 
 import math
 import os
@@ -6,60 +6,49 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
-import numpy as np
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
-from PIL import Image
 
 from ..errors import InputError
-from .geometry import Geometry, plane_pixels
+from .frames import Frame, Geometry
+from .sources import MediaSource
 
 FRAMES_AHEAD = 6
 # PyAV 18 refuses tags that are not UTF-8. Later ones lack this option.
 _ANY_TAGS: Any = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-_LUMA_FIRST = {"gray", "nv12", "nv21"} | {
-    f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (411, 420, 422, 440, 444)
-}
-
-
-class Frame(NamedTuple):
-    """number and time count from the start of the file, whichever part of it is read."""
-
-    number: int
-    time: float
-    picture: av.VideoFrame
+# Times that FFmpeg makes up would misorder an AVI's B-frames.
+_FILE_OPTIONS = {"fflags": "-genpts"}
+# FFmpeg would otherwise hold back five seconds of a stream to study them. UDP loses packets.
+_STREAM_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "500000", "rtsp_flags": "prefer_tcp"}
 
 
 class VideoReader:
     """The frames whose time is at least `start` and less than `end`, in seconds.
 
-    geometry: known from the first frame on.
+    source: a file's path, or a stream that has been opened.
+    interval: the usual time between two frames.
+    recorded: when the video says it was made, if it does.
+    length: the seconds that the video says it has, or 0.
     sound: the audio packets read so far, if they were asked for. Their user removes them.
     damage: after the last frame, what was wrong with the file, if anything.
     """
 
-    geometry: Geometry
-
     def __init__(
-        self, path: str, start: float = 0.0, end: float | None = None, threads: int = 1
+        self,
+        source: str | MediaSource,
+        start: float = 0.0,
+        end: float | None = None,
+        threads: int = 1,
     ) -> None:
-        try:
-            # An absolute path is never taken for a URL. Made-up times misorder an AVI's B-frames.
-            self.container = av.open(
-                os.path.abspath(path), container_options={"fflags": "-genpts"}, **_ANY_TAGS
-            )
-        except av.FFmpegError as error:
-            cause = error.strerror if isinstance(error, OSError) else "not a video, or cut off"
-            raise InputError(f"{path}: {cause}") from error
+        self._source = source = MediaSource(source, source) if isinstance(source, str) else source
+        self.container = _open(source)
         streams = self.container.streams.video
         stream = next((s for s in streams if not s.disposition & Disposition.attached_pic), None)
         if stream is None or stream.codec_context is None:
             self.container.close()
-            raise InputError(f"{path}: holds no video that can be decoded")
+            raise InputError(f"{source.name}: holds no video that can be decoded")
         self.stream = stream
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = min(threads + 1, 16) if threads > 1 else 1
@@ -68,48 +57,43 @@ class VideoReader:
         self.interval = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self.sound: deque[av.Packet] = deque()
         self.damage: str | None = None
-        self._length = (self.container.duration or 0) / av.time_base
+        self.length = (self.container.duration or 0) / av.time_base
+        self.recorded = self.container.metadata.get("creation_time", "")
+        self._stopped = False
         self._reached = 0.0
         self._skipped = 0
-        self._to_grey = VideoReformatter()
         self._decoder = ThreadPoolExecutor(1, thread_name_prefix="vjdetect-decoder")
 
     def __enter__(self) -> "VideoReader":
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
         self._decoder.shutdown(cancel_futures=True)
         self.container.close()
 
+    def stop(self) -> None:
+        """End the frames early, as if the video were whole. Any thread may call this."""
+        self._stopped = True
+        self._source.interrupt()
+
     def frames(self, sound: bool = False) -> Iterator[Frame]:
-        frames = self._frames(sound)
+        """The frames, decoded ahead. With `sound`, its packets are collected on the way."""
+        frames = self.decode(sound)
         ahead = deque(self._decoder.submit(next, frames, None) for _ in range(FRAMES_AHEAD))
         while frame := ahead.popleft().result():
             ahead.append(self._decoder.submit(next, frames, None))
             yield frame
 
-    def grey(self, frame: Frame) -> NDArray[np.uint8]:
-        """The frame as it is shown, in grey; for most files a view of the decoder's own luma.
-
-        Limited range (16 to 235) is left as it is: a cascade normalises each window's contrast.
-        """
-        picture, size = frame.picture, self.geometry.square_size
-        if picture.format.name not in _LUMA_FIRST or (picture.width, picture.height) != size:
-            picture = self._to_grey.reformat(picture, *size, "gray", threads=1)
-        return self.geometry.upright(plane_pixels(picture, 0))
-
-    def colour(self, frame: Frame) -> Image.Image:
-        """The frame as it is shown."""
-        pixels = frame.picture.reformat(*self.geometry.square_size, "rgb24").to_ndarray()
-        return Image.fromarray(self.geometry.upright(pixels))
-
     def share(self, time: float) -> float:
         """How much of the part to be read lies before `time`; always under 1."""
-        span = min(self.end, self._length) - self.start
+        span = min(self.end, self.length) - self.start
         return min((time - self.start) / span, 0.999) if span > 0 else 0.0
 
-    def _frames(self, sound: bool) -> Iterator[Frame]:
+    def decode(self, sound: bool = False) -> Iterator[Frame]:
+        """The frames, decoded on the caller's own thread."""
         number, time, given = -1, -self.interval, 0
+        geometry, stored = Geometry(0, 0), None
         packets = self._packets(sound)
         for picture in self._pictures(packets):
             stamp = picture.best_effort_timestamp
@@ -119,18 +103,25 @@ class VideoReader:
             if time < self.start:
                 continue
             if time >= self.end:
-                self._read_last_sound(packets)
+                if sound:
+                    self._read_last_sound(packets)
                 break
             if not given:
-                self.geometry = Geometry.of(self.stream, picture)
                 number = max(number, self._skipped)
+            ratio = self.stream.codec_context.sample_aspect_ratio
+            if stored != (stored := (picture.width, picture.height, ratio)):
+                # The container's word on the pixels' shape is for the first frames alone.
+                stated = ratio if given else self.stream.sample_aspect_ratio or ratio
+                geometry = Geometry.of(picture, stated)
             if picture.is_corrupt:
                 self._note_damage(time)
             given += 1
-            yield Frame(number, time, picture)
+            yield Frame(number, time, picture, geometry)
         else:
             self._check_length()
-        if not given and not self.damage:
+        if self._stopped:
+            self.damage = None
+        elif not given and not self.damage:
             self.damage = "has no frames" + (" between --start and --end" if number >= 0 else "")
 
     def _read_last_sound(self, packets: Iterator[av.Packet | None]) -> None:
@@ -150,6 +141,8 @@ class VideoReader:
         """The video's packets, then None, which drains the decoder."""
         try:
             for packet in self.container.demux():
+                if self._stopped:
+                    break
                 if not packet.size:
                     continue
                 stamp = packet.dts if packet.pts is None else packet.pts
@@ -166,7 +159,7 @@ class VideoReader:
                     self._note_damage(self._reached)
                 elif packet.stream is self.stream:
                     yield packet
-        except av.FFmpegError:
+        except (av.FFmpegError, OSError):
             self._note_damage(self._reached)
         yield None
 
@@ -202,11 +195,33 @@ class VideoReader:
         if kind == "avi":
             promised = self.stream.frames * float(self.stream.time_base or 0)
         elif kind.startswith(("mov", "matroska", "flv", "asf")):
-            promised = self._length - self.origin
-        entries, size = self.stream.index_entries, self.container.size or math.inf
-        missing = kind.startswith("mov") and len(entries) and entries[-1].pos >= size
+            promised = self.length - self.origin
+        entries, size = self.stream.index_entries, self.container.size
+        missing = kind.startswith("mov") and len(entries) and 0 < size <= entries[-1].pos
         if missing or self._reached < promised - max(2.5 * self.interval, 0.1):
             self.damage = f"cut off at {self._reached:.2f} s of {promised:.2f} s"
 
     def _seconds(self, stamp: int, stream: av.stream.Stream) -> float:
         return round(float(stamp * (stream.time_base or 0)) - self.origin, 6)
+
+
+def _open(source: MediaSource) -> Any:
+    target, options = source.target, _STREAM_OPTIONS
+    if source.is_file:
+        # An absolute path is never taken for an address.
+        target, options = os.path.abspath(target), _FILE_OPTIONS
+    timeout = source.timeout if source.is_address else None
+    try:
+        return av.open(
+            target, format=source.format, container_options=options, timeout=timeout, **_ANY_TAGS
+        )
+    except (av.FFmpegError, OSError) as error:
+        cause = "not a video, or cut off"
+        if isinstance(error, av.ExitError | TimeoutError):
+            cause = f"no answer in {source.timeout:g} s"
+        elif isinstance(error, av.error.HTTPUnauthorizedError):
+            cause = "the user name or the password is wrong"
+        elif isinstance(error, OSError | av.error.HTTPError):
+            cause = error.strerror or str(error)
+        # FFmpeg's own error holds the whole address, password and all.
+        raise InputError(f"{source.name}: {cause}") from None
