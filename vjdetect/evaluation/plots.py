@@ -50,8 +50,11 @@ def plot_precision(results: Sequence[Result]) -> Figure:
         counts = result.curve.hits + result.curve.false_positives > 0
         recall, precision = result.curve.recall[counts], result.curve.precision[counts]
         axes.step(np.append(0, recall), np.append(precision[:1].sum(), precision), where="pre")
-    named = zip(short_names(results), results, strict=True)
-    _add_legend(axes, [f"{name} (AP {each.average_precision:.3f})" for name, each in named])
+    labels = [
+        f"{name} ({'mean ' * (len(each.classes) > 1)}AP {each.average_precision:.3f})"
+        for name, each in zip(short_names(results), results, strict=True)
+    ]
+    _add_legend(axes, labels)
     axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
     return figure
 

@@ -156,7 +156,7 @@ def _intervals(
         if curve.objects:  # A set without objects has no recall.
             curves = [resample(copies) for resample in of_classes] or [curve]
             samples.append([_mean_precision(curves), *curve.rates(allowances)])
-    ends = np.percentile(samples or [np.zeros(len(allowances) + 1)], [2.5, 97.5], axis=0)
+    ends = np.percentile(samples or [[0.0] * (len(allowances) + 1)], [2.5, 97.5], axis=0)
     return [(low, high) for low, high in ends.T.tolist()]
 
 

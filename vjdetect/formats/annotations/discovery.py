@@ -123,7 +123,8 @@ def find_labels(folder: str | os.PathLike[str]) -> list[Path]:
 
 
 def survey(folder: Path) -> Survey:
-    pictures, files = [], []
+    pictures: list[str] = []
+    files: list[str] = []
     for file in walk(folder):
         (pictures if is_image_name(file) else files).append(file)
     labels, others = _sort_files(folder, files, pictures)

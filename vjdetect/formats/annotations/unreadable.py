@@ -9,10 +9,10 @@ from ..folders import walk
 from .splits import split_of
 
 _HEAD = 65536
-_BINARY = (".tfrecord", ".tfrecords", ".record", ".parquet", ".arrow", ".mat", ".xlsx", ".xls")
-_BINARY += (".ods", ".pkl", ".pickle")
-_TEXT = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".yaml", ".yml")
-_TEXT += (".dat", ".lst", ".idl", ".odgt", ".manifest", ".ann", ".gt", ".pts", ".box", ".label")
+_BINARY = {".tfrecord", ".tfrecords", ".record", ".parquet", ".arrow", ".mat", ".xlsx", ".xls"}
+_BINARY |= {".ods", ".pkl", ".pickle"}
+_TEXT = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".yaml", ".yml"}
+_TEXT |= {".dat", ".lst", ".idl", ".odgt", ".manifest", ".ann", ".gt", ".pts", ".box", ".label"}
 # The words of Label Studio, VIA, Supervisely, SageMaker, Hugging Face and others, or a picture's
 # name with four numbers after it.
 _BOXES = re.compile(
