@@ -19,14 +19,14 @@ MAX_COORDINATE = 1e7
 class Checker:
     """Makes a `Picture` of each entry. `empty` counts the boxes of no size that were skipped."""
 
-    def __init__(self, found: Collector, classes: ClassMap) -> None:
+    def __init__(self, collector: Collector, classes: ClassMap) -> None:
         self.empty = 0
-        self._report = found.report
+        self._report = collector.report
         self._classes = classes
         self._target = cache(classes.target)
-        used = {fold(name) for name in found.used_classes()}
+        used = {fold(name) for name in collector.used_classes()}
         self._only = classes.target(min(used)) if len(used) == 1 else None
-        boxes = [box for entry in found.entries for box in entry.boxes]
+        boxes = [box for entry in collector.entries for box in entry.boxes]
         self._has_landmarks = any(box.landmarks is not None for box in boxes)
         self._has_ellipses = any(box.ellipse is not None for box in boxes)
 

@@ -13,7 +13,7 @@ from ..tables import read_text
 from .collecting import Box, Collector, bounds, flag, numbers
 
 
-def read_coco(file: Path, found: Collector) -> None:
+def read_coco(file: Path, collector: Collector) -> None:
     document = _load(file)
     if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():
         cause = "not COCO, LabelMe or Create ML labels"
@@ -22,21 +22,21 @@ def read_coco(file: Path, found: Collector) -> None:
         str(category.get("id")): str(category.get("name", category.get("id"))).strip()
         for _, category in _entries(document, "categories", file)
     }
-    found.declared.update(classes)
+    collector.declared.update(classes)
     split = re.split("[_.]", file.stem)[-1]  # instances_val2017.json goes with val2017/.
-    folders = found.folders(file, f"../{split}", f"../images/{split}", split, f"images/{split}")
+    folders = collector.folders(file, f"../{split}", f"../images/{split}", split, f"images/{split}")
 
     pictures: dict[str, int | None] = {}
     for origin, image in _entries(document, "images", file):
         key, name = str(image.get("id")), image.get("file_name")
         if key in pictures:
-            found.report(origin, f"the id {key} is used twice")
+            collector.report(origin, f"the id {key} is used twice")
         elif "id" not in image or not isinstance(name, str):
-            found.report(origin, "an image needs an id and a file_name")
+            collector.report(origin, "an image needs an id and a file_name")
             pictures[key] = None
         else:
-            pictures[key] = found.picture(name, origin, folders)
-            found.state_size(pictures[key], origin, image.get("width"), image.get("height"))
+            pictures[key] = collector.picture(name, origin, folders)
+            collector.state_size(pictures[key], origin, image.get("width"), image.get("height"))
 
     for origin, item in _entries(document, "annotations", file):
         key, edges = str(item.get("image_id")), item.get("bbox")
@@ -52,39 +52,41 @@ def read_coco(file: Path, found: Collector) -> None:
                 flag(item.get("iscrowd")),
             )
         except InputError as error:
-            found.report(origin, error)
+            collector.report(origin, error)
         else:
             label = classes.get(category, category)
-            found.add(Box(pictures[key], origin, edges, label, ignore, crowd))
+            collector.add(Box(pictures[key], origin, edges, label, ignore, crowd))
 
 
-def read_labelme(file: Path, found: Collector) -> None:
+def read_labelme(file: Path, collector: Collector) -> None:
     """Read one picture's shapes. The outlines of one class and group are parts of one object."""
     document = _load(file)
     if not isinstance(document, dict) or "shapes" not in document:
         raise InputError(f"{file}: not LabelMe's labels, which have `shapes`")
-    picture = found.own_picture(file, str(document.get("imagePath") or ""))
-    found.claim(picture, file)
-    found.state_size(picture, str(file), document.get("imageWidth"), document.get("imageHeight"))
+    picture = collector.own_picture(file, str(document.get("imagePath") or ""))
+    collector.claim(picture, file)
+    collector.state_size(
+        picture, str(file), document.get("imageWidth"), document.get("imageHeight")
+    )
     objects: dict[tuple[str, str, bool], list[tuple[str, list[float]]]] = defaultdict(list)
     for origin, shape in _entries(document, "shapes", file):
         kind, group = shape.get("shape_type") or "polygon", shape.get("group_id")
         if kind in ("point", "points", "line", "linestrip"):
-            found.shapeless += 1
+            collector.shapeless += 1
             continue
         try:
             points = _labelme_points(kind, shape.get("points"))
             flags = shape | shape["flags"] if isinstance(shape.get("flags"), dict) else shape
             difficult = flag(flags.get("difficult")) or flag(flags.get("ignore"))
         except InputError as error:
-            found.report(origin, error)
+            collector.report(origin, error)
         else:
             key = str(group) if kind in ("polygon", "mask") and group is not None else origin
             objects[_name(shape), key, difficult].append((origin, points))
     for (label, _, difficult), parts in objects.items():
         edges = bounds([value for _, points in parts for value in points])
         void = label == "__ignore__"
-        found.add(Box(picture, parts[0][0], edges, "" if void else label, void or difficult))
+        collector.add(Box(picture, parts[0][0], edges, "" if void else label, void or difficult))
 
 
 def _labelme_points(kind: object, pairs: object) -> list[float]:
@@ -103,20 +105,20 @@ def _labelme_points(kind: object, pairs: object) -> list[float]:
     return points
 
 
-def read_createml(file: Path, found: Collector) -> None:
+def read_createml(file: Path, collector: Collector) -> None:
     """Read a list of pictures, whose boxes are given by their centres."""
     pictures = list(_entries({"": _load(file)}, "", file))
     for origin, image in pictures:
         name = image.get("image") or image.get("imagefilename")
         key = "annotation" if "annotation" in image else "annotations"
         if not isinstance(name, str) or key not in image:
-            found.report(origin, "a picture needs `image` and `annotations`")
+            collector.report(origin, "a picture needs `image` and `annotations`")
             continue
         if len(pictures) == 1:
-            picture = found.own_picture(file, name)
+            picture = collector.own_picture(file, name)
         else:
-            picture = found.picture(name, origin, found.mirrored_folders(file))
-        found.claim(picture, file)
+            picture = collector.picture(name, origin, collector.mirrored_folders(file))
+        collector.claim(picture, file)
         for place, item in _entries(image, key, origin):
             box = item.get("coordinates")
             try:
@@ -124,10 +126,10 @@ def read_createml(file: Path, found: Collector) -> None:
                     raise InputError("the box has no `coordinates`")
                 x, y, width, height = numbers([box.get(k) for k in ("x", "y", "width", "height")])
             except InputError as error:
-                found.report(place, error)
+                collector.report(place, error)
             else:
                 edges = (x - width / 2, y - height / 2, width, height)
-                found.add(Box(picture, place, edges, _name(item)))
+                collector.add(Box(picture, place, edges, _name(item)))
 
 
 def _name(item: dict[str, Any]) -> str:

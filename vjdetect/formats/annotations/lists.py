@@ -80,20 +80,20 @@ def list_format(text: str) -> str | None:
 def _read(
     entries: Iterator[Record],
     folders: tuple[str, ...],
-    found: Collector,
+    collector: Collector,
     parse: Callable[[int | None, Record], Iterator[Box]],
 ) -> None:
     """Add each record's picture and boxes. `parse` raises InputError(origin, cause)."""
     for record in dropwhile(_is_title, entries):
-        picture = found.picture(record.name, record.origin, folders)
+        picture = collector.picture(record.name, record.origin, folders)
         try:
             boxes = list(parse(picture, record))
         except InputError as error:
             origin, cause = error.args
-            found.report(origin, cause)
+            collector.report(origin, cause)
         else:
             for box in boxes:
-                found.add(box)
+                collector.add(box)
 
 
 def _is_title(record: Record) -> bool:
@@ -137,9 +137,9 @@ def face_box(points: Sequence[float], least_height: float = 2.2) -> list[float]:
     return [x + 0.3 * (mouth_x - x) - side / 2, y + 0.3 * (mouth_y - y) - side / 2, side, side]
 
 
-def read_bioid(file: Path, found: Collector) -> None:
+def read_bioid(file: Path, collector: Collector) -> None:
     """Read one `.eye` file. It has no mouth, so the box assumes a typical face."""
-    picture = found.picture(file.stem, str(file), found.mirrored_folders(file))
+    picture = collector.picture(file.stem, str(file), collector.mirrored_folders(file))
     entries = list(records(read_text(file), file))
     if len(entries) != 1:
         raise InputError(f"{file}: expected one row of eye positions")
@@ -147,23 +147,23 @@ def read_bioid(file: Path, found: Collector) -> None:
         words = [entries[0].name, *entries[0].words]
         values = _numbers(entries[0].origin, words, 4, "x and y of both eyes")
     except InputError as error:
-        return found.report(*error.args)
+        return collector.report(*error.args)
     (x1, y1), (x2, y2) = sorted([values[:2], values[2:]])
     mouth = [(x1 + x2) / 2 - _MOUTH_DROP * (y2 - y1), (y1 + y2) / 2 + _MOUTH_DROP * (x2 - x1)]
     points = [x1, y1, x2, y2, *[math.nan] * 4]
-    found.add(Box(picture, entries[0].origin, face_box(points[:6] + mouth), landmarks=points))
+    collector.add(Box(picture, entries[0].origin, face_box(points[:6] + mouth), landmarks=points))
 
 
-def read_corners(file: Path, found: Collector) -> None:
+def read_corners(file: Path, collector: Collector) -> None:
     def parse(picture: int | None, record: Record) -> Iterator[Box]:
         if record.words:
             x1, y1, x2, y2 = _numbers(record.origin, record.words, 4, "x1 y1 x2 y2")
             yield Box(picture, record.origin, (x1, y1, x2 - x1, y2 - y1))
 
-    _read(records(read_text(file), file), found.folders(file), found, parse)
+    _read(records(read_text(file), file), collector.folders(file), collector, parse)
 
 
-def read_info(file: Path, found: Collector) -> None:
+def read_info(file: Path, collector: Collector) -> None:
     def parse(picture: int | None, record: Record) -> Iterator[Box]:
         words = record.words
         (count,) = _numbers(record.origin, words[:1], 1, "the count of boxes")
@@ -174,19 +174,24 @@ def read_info(file: Path, found: Collector) -> None:
             edges = _numbers(record.origin, words[start : start + 4], 4, "x y width height")
             yield Box(picture, record.origin, edges)
 
-    _read(records(read_text(file), file), found.folders(file), found, parse)
+    _read(records(read_text(file), file), collector.folders(file), collector, parse)
 
 
-def read_caltech(file: Path, found: Collector) -> None:
+def read_caltech(file: Path, collector: Collector) -> None:
     def parse(picture: int | None, record: Record) -> Iterator[Box]:
         if record.words:
             points = _numbers(record.origin, record.words, 8, "eyes, nose and mouth")
             yield Box(picture, record.origin, face_box(points), landmarks=points)
 
-    _read(records(read_text(file), file), found.folders(file, "Caltech_WebFaces"), found, parse)
+    _read(
+        records(read_text(file), file),
+        collector.folders(file, "Caltech_WebFaces"),
+        collector,
+        parse,
+    )
 
 
-def read_fddb(file: Path, found: Collector) -> None:
+def read_fddb(file: Path, collector: Collector) -> None:
     def parse(picture: int | None, record: Record) -> Iterator[Box]:
         for origin, values in _counted(record, 6, "two radii, angle, x, y and 1"):
             major, minor, angle, x, y = values[:5]
@@ -197,24 +202,24 @@ def read_fddb(file: Path, found: Collector) -> None:
             edges = (x - across, y - down, 2 * across, 2 * down)
             yield Box(picture, origin, edges, ellipse=values[:5])
 
-    folders = found.folders(file, "../originalPics", "originalPics", "..")
-    _read(records(read_text(file), file), folders, found, parse)
+    folders = collector.folders(file, "../originalPics", "originalPics", "..")
+    _read(records(read_text(file), file), folders, collector, parse)
 
 
-def read_wider(file: Path, found: Collector) -> None:
+def read_wider(file: Path, collector: Collector) -> None:
     def parse(picture: int | None, record: Record) -> Iterator[Box]:
         for origin, values in _counted(record, 10, "x, y, width, height and six attributes"):
             # The published lists hold boxes of no size, which are not always marked invalid.
             yield Box(picture, origin, values[:4], ignore=values[7] != 0 or min(values[2:4]) <= 0)
 
     splits = [f"{up}WIDER_{split}/images" for up in ("../", "") for split in ("train", "val")]
-    _read(records(read_text(file), file), found.folders(file, *splits), found, parse)
+    _read(records(read_text(file), file), collector.folders(file, *splits), collector, parse)
 
 
-def read_cmu(file: Path, found: Collector) -> None:
+def read_cmu(file: Path, collector: Collector) -> None:
     """Read a `groundtruth.txt` or `list.html`. Every picture beside a listed one counts."""
     text = read_text(file)
-    rotated = "rotated" in Path(os.path.abspath(found.images or file.parent)).name.lower()
+    rotated = "rotated" in Path(os.path.abspath(collector.images or file.parent)).name.lower()
     entries, others = [], set()
     if file.suffix.lower() in (".html", ".htm"):
         for is_rotated, block in _html_blocks(text, file):
@@ -234,8 +239,8 @@ def read_cmu(file: Path, found: Collector) -> None:
             ignore = upside_down and not rotated
             yield Box(picture, record.origin, face_box(points, 0), ignore=ignore, landmarks=points)
 
-    _read(iter(entries), found.folders(file, *_CMU_FOLDERS), found, parse)
-    found.add_neighbours(lambda path: os.path.basename(path) not in others)
+    _read(iter(entries), collector.folders(file, *_CMU_FOLDERS), collector, parse)
+    collector.add_neighbours(lambda path: os.path.basename(path) not in others)
 
 
 def _html_blocks(text: str, file: Path) -> Iterator[tuple[bool, list[Record]]]:

@@ -104,26 +104,26 @@ def _read(
     labels = find_splits(source, folder)
     splits, notes = select(labels, split)
     known_problems = len(problems or ())
-    found = Collector(folder, wanted, problems)
+    collector = Collector(folder, wanted, problems)
     for each in splits:
-        _read_split(labels, each, found)
-    if not found.entries and len(problems or ()) == known_problems:
+        _read_split(labels, each, collector)
+    if not collector.entries and len(problems or ()) == known_problems:
         raise InputError(f"{source}: names no pictures")
 
     if labels.format in _FACE_FORMATS and [name.casefold() for name in wanted] == ["face"]:
         wanted = []
-    known = found.class_names()
-    has_boxes = any(entry.boxes for entry in found.entries)
+    known = collector.class_names()
+    has_boxes = any(entry.boxes for entry in collector.entries)
     if not (known or has_boxes) or not all(is_known(name, known) for name in wanted):
-        _learn_classes(labels, [each for each in labels.splits if each not in splits], found)
-    classes = choose_classes(source, wanted, found.used_classes(), found.class_names())
+        _learn_classes(labels, [each for each in labels.splits if each not in splits], collector)
+    classes = choose_classes(source, wanted, collector.used_classes(), collector.class_names())
 
-    checker = Checker(found, classes)
+    checker = Checker(collector, classes)
     pictures: dict[Split, list[Picture]] = {each: [] for each in splits}
-    for entry in found.entries:
+    for entry in collector.entries:
         if picture := checker.picture(entry):
             pictures[entry.split].append(picture)
-    skipped = {"Boxes of no size": checker.empty, "Points and lines": found.shapeless}
+    skipped = {"Boxes of no size": checker.empty, "Points and lines": collector.shapeless}
     notes += [f"{kind} were skipped: {count:,}." for kind, count in skipped.items() if count]
     remarks = {splits[0]: (*notes, *labels.notes)}
     return [
@@ -139,26 +139,26 @@ def as_path(name: str, value: object) -> Path:
     return Path(value)
 
 
-def _read_split(labels: LabelSet, split: Split, found: Collector) -> None:
-    found.split = split
+def _read_split(labels: LabelSet, split: Split, collector: Collector) -> None:
+    collector.split = split
     for origin, cause in split.problems:
-        found.report(origin, cause)
+        collector.report(origin, cause)
     if labels.format == "yolo":
-        return yolo.read_yolo(split, labels.settings, found)
+        return yolo.read_yolo(split, labels.settings, collector)
     for file in split.files:
         try:
-            _READERS[labels.format](file, found)
+            _READERS[labels.format](file, collector)
         except InputError as error:
-            if found.problems is None or len(split.files) == 1:
+            if collector.problems is None or len(split.files) == 1:
                 raise
-            found.problems.append(str(error))
+            collector.problems.append(str(error))
 
 
-def _learn_classes(labels: LabelSet, splits: Sequence[Split], found: Collector) -> None:
+def _learn_classes(labels: LabelSet, splits: Sequence[Split], collector: Collector) -> None:
     """A class that has no box in the selected splits may be known from the others."""
-    others = Collector(found.images, found.wanted, [])
+    others = Collector(collector.images, collector.wanted, [])
     for split in splits:
         with suppress(InputError):
             _read_split(labels, split, others)
     for name in others.class_names().values():
-        found.declared.setdefault(name, name)
+        collector.declared.setdefault(name, name)

@@ -86,48 +86,48 @@ def class_column(table: Table, wanted: Sequence[str] = ()) -> str | None:
     return next(iter(usual or likely), None)
 
 
-def read_csv(file: Path, found: Collector) -> None:
-    table = read_table(file, is_header, _HEADER, found.report)
-    image, column = image_column(table), class_column(table, found.wanted)
-    if found.split.subset is not None:
+def read_csv(file: Path, collector: Collector) -> None:
+    table = read_table(file, is_header, _HEADER, collector.report)
+    image, column = image_column(table), class_column(table, collector.wanted)
+    if collector.split.subset is not None:
         names = next(table.texts(name) for name in _SUBSET if name in table.columns)
-        table = table.where([found.wants(name) for name in names])
+        table = table.where([collector.wants(name) for name in names])
     labels = table.texts(column) if column else [""] * len(table.rows)
     if column and "classid" in table.columns:
-        found.declared.update(zip(table.texts("classid"), labels, strict=True))
-    edges, blanks = read_edges(table, found.report)
+        collector.declared.update(zip(table.texts("classid"), labels, strict=True))
+    edges, blanks = read_edges(table, collector.report)
     sizes = edges[np.isfinite(edges).all(axis=1), 2:]
     relative = 0 < sizes.max(initial=0) <= 1 and np.nanmax(edges[np.isfinite(edges)]) <= 1
     landmarks = [None] * len(table.rows)
     if set(_LANDMARKS).issubset(table.columns) and not relative:
-        landmarks = table.numbers(_LANDMARKS, found.report).tolist()
-    folders = found.folders(file)
+        landmarks = table.numbers(_LANDMARKS, collector.report).tolist()
+    folders = collector.folders(file)
     for origin, name, box, blank, label, ignore, crowd, points, size in zip(
         table.origins,
         table.texts(image),
         edges.tolist(),
         blanks.tolist(),
         labels,
-        _flags(table, _IGNORE, found),
-        _flags(table, _CROWD, found),
+        _flags(table, _IGNORE, collector),
+        _flags(table, _CROWD, collector),
         landmarks,
         _picture_sizes(table, edges, relative),
         strict=True,
     ):
         if not name:
-            found.report(origin, "the row names no picture")
+            collector.report(origin, "the row names no picture")
             continue
-        picture = found.picture(name, origin, folders)
-        found.state_size(picture, origin, *size)
+        picture = collector.picture(name, origin, folders)
+        collector.state_size(picture, origin, *size)
         if 0 < blank < 4:
-            found.report(origin, "the box lacks one of its four numbers")
+            collector.report(origin, "the box lacks one of its four numbers")
         elif not blank and math.isfinite(sum(box)):
             try:
-                box = found.to_pixels(picture, box) if relative else box
+                box = collector.to_pixels(picture, box) if relative else box
             except InputError as error:
-                found.report(origin, error)
+                collector.report(origin, error)
             else:
-                found.add(Box(picture, origin, box, label, ignore, crowd, points))
+                collector.add(Box(picture, origin, box, label, ignore, crowd, points))
 
 
 def _picture_sizes(table: Table, edges: np.ndarray, relative: bool) -> list[list[float]]:
@@ -155,7 +155,7 @@ def read_edges(table: Table, report: Callable[[str, str], None]) -> tuple[np.nda
     return edges, blanks
 
 
-def _flags(table: Table, columns: tuple[str, ...], found: Collector) -> list[bool]:
+def _flags(table: Table, columns: tuple[str, ...], collector: Collector) -> list[bool]:
     """Whether each row sets any of these columns."""
     flags = [False] * len(table.rows)
     for column in columns:
@@ -163,5 +163,5 @@ def _flags(table: Table, columns: tuple[str, ...], found: Collector) -> list[boo
             try:
                 flags[row] |= cell != "0" and flag(cell)
             except InputError as error:
-                found.report(table.origins[row], f"{column}: {error}")
+                collector.report(table.origins[row], f"{column}: {error}")
     return flags

@@ -46,14 +46,14 @@ def _four(values: dict[str, str]) -> list[float]:
     return numbers(list(values.values()))
 
 
-def read_voc(file: Path, found: Collector) -> None:
+def read_voc(file: Path, collector: Collector) -> None:
     root = _parse(file)
     if root.tag != "annotation":
         cause = f"the root is <{root.tag}>, which is not that of Pascal VOC, dlib or CVAT"
         raise InputError(f"{file}: {cause}")
-    picture = found.own_picture(file, _text(root, "filename"))
+    picture = collector.own_picture(file, _text(root, "filename"))
     for width, height in (("size/width", "size/height"), ("imagesize/ncols", "imagesize/nrows")):
-        found.state_size(picture, str(file), _text(root, width), _text(root, height))
+        collector.state_size(picture, str(file), _text(root, width), _text(root, height))
     for item in root.findall("object"):
         origin = item.attrib["origin"]
         try:
@@ -61,9 +61,9 @@ def read_voc(file: Path, found: Collector) -> None:
                 continue
             edges, ignore = _object_edges(item), flag(_text(item, "difficult"))
         except InputError as error:
-            found.report(origin, error)
+            collector.report(origin, error)
         else:
-            found.add(Box(picture, origin, edges, _text(item, "name"), ignore))
+            collector.add(Box(picture, origin, edges, _text(item, "name"), ignore))
 
 
 def _object_edges(item: Element) -> list[float]:
@@ -79,43 +79,45 @@ def _object_edges(item: Element) -> list[float]:
     return [x1 - 1, y1 - 1, *size]
 
 
-def read_dlib(file: Path, found: Collector) -> None:
-    folders = found.folders(file)
+def read_dlib(file: Path, collector: Collector) -> None:
+    folders = collector.folders(file)
     for image in _parse(file).iter("image"):
         name = _as_written(image.get("file", ""))
-        picture = found.picture(name, image.attrib["origin"], folders)
-        found.state_size(picture, image.attrib["origin"], image.get("width"), image.get("height"))
+        picture = collector.picture(name, image.attrib["origin"], folders)
+        collector.state_size(
+            picture, image.attrib["origin"], image.get("width"), image.get("height")
+        )
         for box in image.findall("box"):
             origin = box.attrib["origin"]
             try:
                 edges = _four({key: box.get(key, "") for key in ("left", "top", "width", "height")})
                 ignore = flag(box.get("ignore")) or flag(box.get("difficult"))
             except InputError as error:
-                found.report(origin, error)
+                collector.report(origin, error)
             else:
-                found.add(Box(picture, origin, edges, _as_written(_text(box, "label")), ignore))
+                collector.add(Box(picture, origin, edges, _as_written(_text(box, "label")), ignore))
 
 
-def read_cvat(file: Path, found: Collector) -> None:
+def read_cvat(file: Path, collector: Collector) -> None:
     """Read "CVAT for images". Each shape that encloses something gives its bounding box."""
     root = _parse(file)
     if root.find("track") is not None:
         raise InputError(f"{file}: holds the tracks of a video; export as CVAT for images")
     for label in root.iterfind("meta//labels/label"):
-        found.declared[_text(label, "name")] = _text(label, "name")
+        collector.declared[_text(label, "name")] = _text(label, "name")
     for image in root.findall("image"):
         origin, subset = image.attrib["origin"], image.get("subset", "")
-        if not found.wants(subset):
+        if not collector.wants(subset):
             continue
-        folders = found.folders(file)
+        folders = collector.folders(file)
         # A project keeps each subset's pictures in a folder, and the subsets may reuse names.
         inner = [os.path.join(folder, subset) for folder in folders if subset]
         folders = (*filter(os.path.isdir, inner), *folders)
-        picture = found.picture(image.get("name", ""), origin, folders)
-        found.state_size(picture, origin, image.get("width"), image.get("height"))
+        picture = collector.picture(image.get("name", ""), origin, folders)
+        collector.state_size(picture, origin, image.get("width"), image.get("height"))
         for shape in image:
             if shape.tag not in ("box", "polygon", "ellipse", "mask", "cuboid"):
-                found.shapeless += shape.tag != "tag"
+                collector.shapeless += shape.tag != "tag"
                 continue
             marks = {each.get("name"): each.text or "" for each in shape.findall("attribute")}
             try:
@@ -123,10 +125,10 @@ def read_cvat(file: Path, found: Collector) -> None:
                 ignore = flag(marks.get("ignore")) or flag(marks.get("difficult"))
                 crowd = flag(marks.get("is_crowd")) or flag(marks.get("iscrowd"))
             except InputError as error:
-                found.report(shape.attrib["origin"], error)
+                collector.report(shape.attrib["origin"], error)
             else:
                 name = shape.get("label", "").strip()
-                found.add(Box(picture, shape.attrib["origin"], edges, name, ignore, crowd))
+                collector.add(Box(picture, shape.attrib["origin"], edges, name, ignore, crowd))
 
 
 def cvat_subsets(file: Path) -> list[str]:

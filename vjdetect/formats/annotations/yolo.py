@@ -10,12 +10,12 @@ from .splits import Split, YoloSettings, split_of
 from .yolo_layouts import NAME_LISTS, find_class_names
 
 
-def read_yolo(split: Split, settings: YoloSettings | None, found: Collector) -> None:
+def read_yolo(split: Split, settings: YoloSettings | None, collector: Collector) -> None:
     """Read a split's label files. A picture that has none counts as having no object."""
     settings_of = cache(lambda folder: settings or find_class_names(folder))
     for folder in dict.fromkeys(file.parent for file in split.files):
-        found.declared.update(settings_of(folder).names)
-    found.declared.update(settings.names if settings else {})
+        collector.declared.update(settings_of(folder).names)
+    collector.declared.update(settings.names if settings else {})
     rows = []
     for file in split.files:
         if file.name in NAME_LISTS:
@@ -25,13 +25,13 @@ def read_yolo(split: Split, settings: YoloSettings | None, found: Collector) -> 
             for number, line in enumerate(read_text(file).split("\n"), 1)
             if (words := line.partition("#")[0].split())
         ]
-        folders = found.mirrored_folders(file)
+        folders = collector.mirrored_folders(file)
         if not (lines and lines[0][1][0].isdecimal()):
             try:
-                found.locate(file.stem, folders)
+                collector.locate(file.stem, folders)
             except InputError:
                 continue  # A read-me, or a list of pictures.
-        picture = found.picture(file.stem, str(file), folders)
+        picture = collector.picture(file.stem, str(file), folders)
         rows += [(picture, origin, words, settings_of(file.parent)) for origin, words in lines]
 
     # Outlines differ in length. Rows that are all as long, and longer than a turned box, are not.
@@ -45,17 +45,17 @@ def read_yolo(split: Split, settings: YoloSettings | None, found: Collector) -> 
             number, *values = numbers(words)
             if number < 0 or number % 1:
                 raise InputError(f"the class {words[0]} is not a whole number")
-            edges = found.to_pixels(picture, _shares(values, setting.keypoints))
+            edges = collector.to_pixels(picture, _shares(values, setting.keypoints))
         except InputError as error:
-            found.report(origin, error)
+            collector.report(origin, error)
         else:
             key = f"{number:.0f}"
-            found.add(Box(picture, origin, edges, setting.names.get(key) or key))
+            collector.add(Box(picture, origin, edges, setting.names.get(key) or key))
     for path in split.pictures:
-        found.file(path)
+        collector.file(path)
     if split.whole_folders:
         # In a folder that all splits share, a picture's split is told by its label file alone.
-        found.add_neighbours(lambda path: not split.name or _in_split(path, split.name))
+        collector.add_neighbours(lambda path: not split.name or _in_split(path, split.name))
 
 
 def _in_split(picture: str, name: str) -> bool:
