@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .features import GRADIENTS, GREY, MAGNITUDE, TILTED, Features, frozen_table, positive_area
+from .verifier import Verifier
 
 Kind = Literal["haar", "lbp", "haar16"]
 Numbers = TypeVar("Numbers", float, NDArray[np.float64])
@@ -160,6 +161,7 @@ class Cascade:
     running: whether the sum carries over from stage to stage (the soft cascade of Bourdev and
         Brandt 2005) or starts at 0.
     info: how the model was made; plain JSON values that change no detection.
+    verifier: the networks that judge what passes the stages, if the model has them.
     """
 
     kind: Kind
@@ -175,6 +177,7 @@ class Cascade:
     running: bool = False
     scan: ScanSettings = ScanSettings()
     info: Mapping[str, Any] = field(default_factory=dict)
+    verifier: Verifier | None = None
 
     def __post_init__(self) -> None:
         for name in _FLOAT_TABLES:
@@ -224,6 +227,11 @@ class Cascade:
         return TRAITS[self.kind]
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes that it tells apart; none for one unnamed class."""
+        return self.verifier.classes if self.verifier else ()
+
+    @property
     def box(self) -> tuple[int, int]:
         """Width and height of the object within the window."""
         return self.window[0] - 2 * self.scan.margin, self.window[1] - 2 * self.scan.margin
@@ -264,6 +272,8 @@ class Cascade:
             raise InputError("margin and overhang leave nothing of the window")
         if not isinstance(self.running, bool):
             raise InputError("running must be true or false")
+        if not isinstance(self.verifier, Verifier | None):
+            raise InputError("verifier must be a Verifier or None")
 
     def _check_shapes(self) -> None:
         nodes = len(self.features)

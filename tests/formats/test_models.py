@@ -35,7 +35,7 @@ def test_a_model_comes_back_whole_from_any_source(cascade, tmp_path):
 @pytest.mark.parametrize(
     ("field", "place", "value", "cause"),
     [
-        ("version", None, 2, "version 2"),
+        ("version", None, 3, "version 3"),
         ("format", None, "other", "not a vjdetect model"),
         ("kind", None, "hog", "kind must be"),
         ("leaves", None, None, '"leaves" is missing'),

@@ -1,147 +1,136 @@
 """From a picture to one scored box for each object."""
 
-import math
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+from numpy.typing import ArrayLike, NDArray
 
 from ..cascade import Cascade
-from ..errors import InputError
-from ..formats.images import to_grey
+from ..errors import InputError, OptionError, require_number
+from ..formats.images import ImageLike, to_grey, to_pixels
 from ..formats.models import ModelSource, load_model
-from .grouping import merge_windows
-from .pyramid import pyramid_levels, window_boxes
-from .scanner import Plan, Scanner
+from ..kernels.grouping import OVERLAPS, claim_boxes
+from ..threads import thread_count
+from .search import Detections, Search, Sizes, require_turnable
+
+__all__ = ["ALL_ANGLES", "Detections", "Detector"]
 
 ALL_ANGLES = tuple(range(-160, 181, 20))
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """The objects in one picture, best first.
-
-    boxes: (N, 4) x, y, width, height. An upright box is cut off at the picture's edge. A turned
-        one is the object's own box before it is turned about its centre.
-    scores: (N,) between 0 and 1.
-    angles: (N,) degrees, counter-clockwise.
-    neighbours: (N,) how many windows were merged into each.
-    landmarks: (N, 5, 2) x and y of the eyes (left as seen first), the nose and the mouth's
-        corners; (N, 0, 2) for a model without landmarks.
-    labels: (N,) the class of each; empty strings for a model that names none.
-    """
-
-    boxes: NDArray[np.float64]
-    scores: NDArray[np.float64]
-    angles: NDArray[np.float64]
-    neighbours: NDArray[np.int64]
-    landmarks: NDArray[np.float64]
-    labels: NDArray[np.str_]
-
-    def __len__(self) -> int:
-        return len(self.scores)
+# Boxes from two models or two regions whose IoU is higher are one object.
+SAME_OBJECT = 0.5
 
 
 class Detector:
     """A model, ready to search pictures. Threads may share one, and it can be pickled.
 
-    model: the name of a shipped model, or a JSON or OpenCV XML file.
-    threads: for each call; None uses every core. It changes no result.
+    Args:
+        model: The name of a shipped model, a JSON or OpenCV XML file, or a `Cascade`. Given a list
+            of them, it finds the objects of all, and labels each with its model's class or name.
+        threads: For each call; None uses every core. It changes no result.
     """
 
-    def __init__(self, model: ModelSource = "default", threads: int | None = None) -> None:
-        self.cascade: Cascade = load_model(model)
-        self._scanner = Scanner(self.cascade, threads)
-        self.threads = self._scanner.threads
-        self._plan = lru_cache(1024)(self._new_plan)
+    def __init__(
+        self, model: ModelSource | Sequence[ModelSource] = "default", threads: int | None = None
+    ) -> None:
+        models = list(model) if isinstance(model, list | tuple) else [model]
+        if not models:
+            raise OptionError("a detector needs at least one model")
+        names = [_name(each, index) if len(models) > 1 else "" for index, each in enumerate(models)]
+        self.__setstate__(([load_model(each) for each in models], names, threads))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Detector, (self.cascade, self.threads)
+    def __getstate__(self) -> tuple[list[Cascade], list[str], int]:
+        return [search.cascade for search in self._searches], self._names, self.threads
+
+    def __setstate__(self, state: tuple[list[Cascade], list[str], int | None]) -> None:
+        cascades, self._names, threads = state
+        self.cascade: Cascade = cascades[0]
+        self.threads = thread_count(threads)
+        self._searches = [Search(cascade, self.threads) for cascade in cascades]
+        self._reads_colour = any(cascade.verifier for cascade in cascades)
+
+    def with_threads(self, threads: int | None) -> "Detector":
+        """The same detector with another number of threads."""
+        copy = Detector.__new__(Detector)
+        copy.__setstate__((*self.__getstate__()[:2], threads))
+        return copy
 
     @property
     def reads_colour(self) -> bool:
         """Whether colour changes what is found. If not, a grey picture saves time."""
-        return False
+        return self._reads_colour
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The names of the model's classes; none for a model of one unnamed class."""
-        return ()
+        """The names of the classes that it finds; none for a model of one unnamed class."""
+        pairs = zip(self._searches, self._names, strict=True)
+        names = (label for search, name in pairs for label in search.cascade.classes or [name])
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def default_min_size(self) -> float:
+        """The shorter side of the smallest box that it searches for, unless told otherwise."""
+        return min(search.cascade.default_min_size() for search in self._searches)
 
     def detect(
         self,
-        image: Any,
+        image: ImageLike,
         min_size: float | None = None,
         threshold: float | None = None,
         *,
         max_size: float | None = None,
         scale_factor: float | None = None,
         angles: Sequence[float] | str | None = None,
+        roi: ArrayLike | None = None,
         bgr: bool = False,
     ) -> Detections:
-        """Search a path, a Pillow image, or a grey or RGB array (BGR with `bgr=True`).
+        """Find the objects in a picture. A setting left as None is the model's own.
 
-        Sizes are the box's shorter side, in pixels. `angles` are the tilts to try, in degrees
-        counter-clockwise, or "all". A setting left as None is the model's own.
+        Args:
+            image: A path, a file's bytes, an open file, a Pillow image, or a grey or RGB array.
+            min_size: The shorter side of the smallest box to search for, in pixels.
+            threshold: The lowest score to report, from 0 to 1.
+            max_size: The shorter side of the largest box to search for.
+            scale_factor: The ratio between the sizes searched, from 1.01 to 4.
+            angles: The tilts to try, in degrees counter-clockwise, or "all" for every 20.
+            roi: One x, y, width and height, or a list of them. Only these regions are searched.
+            bgr: Whether an array has OpenCV's order of channels.
         """
-        settings = self.cascade.scan
-        threshold = settings.threshold if threshold is None else threshold
-        if not 0 <= threshold <= 1:
-            raise InputError(f"the threshold must be from 0 to 1, not {threshold}")
-        turns = _turns(angles)
-        grey = to_grey(image, bgr=bgr)
-        found = [self._windows(grey, turn, min_size, max_size, scale_factor) for turn in turns]
-        boxes, weights = (
-            found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        )
-        boxes, evidence, counts, leaders = merge_windows(boxes, weights)
-        scores = evidence / (evidence + settings.evidence)
-        kept = np.count_nonzero(scores >= threshold)
-        ends = np.cumsum([len(weights) for _, weights in found])
-        tilts = np.array(turns, np.float64)[ends.searchsorted(leaders[:kept], "right")]
-        boxes = boxes[:kept]
-        corner = np.maximum(boxes[:, :2], 0)
-        size = np.minimum(boxes[:, :2] + boxes[:, 2:], grey.shape[::-1]) - corner
-        boxes = np.where(tilts[:, None] == 0, np.concatenate([corner, size], 1), boxes)
-        landmarks, labels = np.zeros((kept, 0, 2)), np.zeros(kept, np.str_)
-        return Detections(boxes, scores[:kept], tilts, counts[:kept], landmarks, labels)
-
-    def _new_plan(self, shape: tuple[int, ...], *sizes: float | None) -> Plan:
-        return self._scanner.plan(shape, pyramid_levels(shape, self.cascade, *sizes))
-
-    def _windows(
-        self, grey: NDArray[np.uint8], angle: float, *sizes: float | None
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The box and weight of every window that passes, for objects tilted by `angle`."""
-        upright = grey
-        if angle:
-            turned = Image.fromarray(grey).rotate(-angle, Image.Resampling.BILINEAR, expand=True)
-            upright = np.asarray(turned)
-        cascade, plan = self.cascade, self._plan(upright.shape, *sizes)
-        hits = self._scanner.scan(upright, plan, min_deviation=cascade.scan.min_deviation)
-        boxes = window_boxes(cascade, plan.levels, hits.level, hits.x, hits.y)
-        if angle:
-            cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-            centres = boxes[:, :2] + (boxes[:, 2:] - upright.shape[::-1]) / 2
-            boxes[:, :2] = (
-                centres @ [[cos, -sin], [sin, cos]] + (grey.shape[::-1] - boxes[:, 2:]) / 2
-            )
-        return boxes, window_weights(cascade, hits.score)
+        if threshold is not None:
+            require_number("the threshold", threshold, 0, 1)
+        sizes, turns = _sizes(min_size, max_size, scale_factor), _turns(angles)
+        whole_grey = roi is None and not self._reads_colour
+        pixels = to_grey(image, bgr=bgr) if whole_grey else to_pixels(image, bgr)
+        parts = []
+        for x, y, right, bottom in _regions(roi, pixels.shape):
+            region = pixels[y:bottom, x:right]
+            if angles is not None:
+                require_turnable(region.shape, turns)
+            grey = pixels if whole_grey else to_grey(region)
+            for search, name in zip(self._searches, self._names, strict=True):
+                least = search.cascade.scan.threshold if threshold is None else threshold
+                found = search.find(region, grey, sizes, turns, least)
+                if name and not search.cascade.classes:
+                    found = replace(found, labels=np.full(len(found), name))
+                parts.append(_placed(found, x, y, pixels.shape))
+        return parts[0] if len(parts) == 1 else _combined(parts)
 
 
-def window_weights(cascade: Cascade, sums: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The evidence in each window that passed, from its last sum.
+def _name(model: Any, index: int) -> str:
+    return Path(model).stem if isinstance(model, str | os.PathLike) else f"model {index + 1}"
 
-    A running sum has heard every tree, so its squared margin is the evidence. A last stage alone
-    says little, so there each window counts as one neighbour and its margin breaks ties.
-    """
-    last = float(cascade.stage_thresholds[-1]) if len(cascade.stage_sizes) else 0.0
-    margins = np.maximum(sums - last, 0)
-    return (margins + 0.01) ** 2 if cascade.running else 1 + 0.25 * margins / (1 + margins)
+
+def _sizes(*given: Any) -> Sizes:
+    for name, value in zip(Sizes._fields, given, strict=True):
+        if value is not None and not isinstance(value, Real):
+            raise OptionError(f"{name} must be a number, not {value!r}")
+    if given[2] is not None:
+        require_number("the scale factor", given[2], 1.01, 4)
+    return Sizes(*given)
 
 
 def _turns(angles: Sequence[float] | str | None) -> Sequence[float]:
@@ -151,6 +140,61 @@ def _turns(angles: Sequence[float] | str | None) -> Sequence[float]:
     if isinstance(angles, str):
         if angles == "all":
             return ALL_ANGLES
-    elif 0 < len(angles) <= 360 and np.isfinite(angles).all():
-        return sorted({180 - (180 - float(angle)) % 360 for angle in angles})
-    raise InputError(f'angles must be "all" or from 1 to 360 numbers of degrees, not {angles!r}')
+    elif (turns := _numbers(angles)).ndim == 1 and 0 < len(turns) <= 360:
+        return sorted({180 - (180 - angle) % 360 for angle in turns.tolist()})
+    raise OptionError(f'angles must be "all" or from 1 to 360 numbers of degrees, not {angles!r}')
+
+
+def _numbers(values: Any) -> NDArray[np.float64]:
+    """The values as an array, which is empty unless all are finite numbers."""
+    try:
+        array = np.array(values, np.float64)
+    except (TypeError, ValueError):
+        return np.zeros(0)
+    return array if np.isfinite(array).all() else np.zeros(0)
+
+
+def _regions(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int]]:
+    """The left, top, right and bottom of the part of each region that is in the picture."""
+    size = shape[1], shape[0]
+    if roi is None:
+        return [[0, 0, *size]]
+    boxes = np.atleast_2d(_numbers(roi))
+    if boxes.shape[1:] != (4,) or not len(boxes) or (boxes[:, 2:] <= 0).any():
+        raise OptionError(f"a region is x, y, and a width and height above 0, not {roi!r}")
+    edges = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, :2] + boxes[:, 2:])])
+    edges = edges.clip(0, size * 2).astype(int)
+    inside = (edges[:, 2:] > edges[:, :2]).all(1)
+    if not inside.any():
+        raise InputError("no region of interest lies inside this {}x{} picture".format(*size))
+    return list(edges[inside].tolist())
+
+
+def _placed(found: Detections, x: int, y: int, shape: tuple[int, ...]) -> Detections:
+    """Moved from a region to the picture, at whose edge the upright boxes are cut off."""
+    if not len(found):
+        return found
+    boxes = found.boxes
+    if x or y:
+        boxes[:, :2] += x, y
+        found.landmarks[:] += x, y
+    corner = np.maximum(boxes[:, :2], 0)
+    size = np.minimum(boxes[:, :2] + boxes[:, 2:], shape[1::-1]) - corner
+    np.copyto(boxes, np.concatenate([corner, size], 1), where=found.angles[:, None] == 0)
+    return found if size.min() > 0 else found.take(size.min(1) > 0)
+
+
+def _combined(parts: Sequence[Detections]) -> Detections:
+    """One detection for each object. Landmarks that a model lacks are NaN."""
+    points = max(part.landmarks.shape[1] for part in parts)
+    filled = (
+        vars(part)
+        if part.landmarks.shape[1] == points
+        else vars(part) | {"landmarks": np.full((len(part), points, 2), np.nan)}
+        for part in parts
+    )
+    found = Detections(*map(np.concatenate, zip(*(part.values() for part in filled), strict=True)))
+    found = found.take((-found.scores).argsort(kind="stable"))
+    if len(found) < 2:
+        return found
+    return found.take(claim_boxes(found.boxes, OVERLAPS, SAME_OBJECT) == np.arange(len(found)))

@@ -15,10 +15,13 @@ from ..cascade import SCORE_UNITS, Cascade, ScanSettings
 from ..errors import InputError
 from ..features import Features, frozen_table
 from .files import require_replaceable, whole_file
+from .opencv_storage import decompressed, is_storage
+from .verifiers import read_verifier, verifier_document
 
 ModelSource = Cascade | str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 
-FORMAT, VERSION = "vjdetect-cascade", 1
+# Version 2 adds the verifier. A model without one is written as version 1, which any release reads.
+FORMAT, VERSION = "vjdetect-cascade", 2
 MAX_MODEL_BYTES = 64 << 20
 # Each table is stored as one flat list; these are the shapes of its rows. Unused rectangles are
 # left out, and leaves are stored times "leaf_scale", which keeps the largest models under 2 MB.
@@ -58,14 +61,17 @@ def load_model(source: ModelSource) -> Cascade:
                 content = file.read(MAX_MODEL_BYTES + 1)
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}{_advice(name, error)}") from None
-    else:
+    elif hasattr(source, "read"):
         name, content = str(getattr(source, "name", "the model")), source.read(MAX_MODEL_BYTES + 1)
+    else:
+        raise InputError(f"a model is a name, a path, bytes or an open file, not {source!r:.60}")
     content = content.encode() if isinstance(content, str) else content
+    content = decompressed(content, name, MAX_MODEL_BYTES + 1)
     if len(content) > MAX_MODEL_BYTES:
         raise InputError(f"{name}: a model may be at most {MAX_MODEL_BYTES >> 20} MB")
     if not content.strip():
         raise InputError(f"{name}: the file is empty")
-    if content[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+    if is_storage(content):
         from .opencv_xml import read_xml
 
         return read_xml(content, name)
@@ -84,7 +90,7 @@ def _advice(name: str, error: OSError) -> str:
     if not isinstance(error, FileNotFoundError):
         return ""
     if advice := stock_advice(os.path.basename(name)):
-        ours = 'vjdetect.CascadeClassifier("default") or --model default'
+        ours = 'vjdetect.CascadeClassifier("cascade") or --model default'
         return f"; {advice}; to find faces with our model, write {ours}"
     return "" if Path(name).suffix else f"; the shipped models are {', '.join(shipped_models())}"
 
@@ -120,7 +126,7 @@ def to_json(cascade: Cascade) -> bytes:
     }
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if cascade.verifier else 1,
         "kind": cascade.kind,
         "window": cascade.window,
         "running": cascade.running,
@@ -130,6 +136,8 @@ def to_json(cascade: Cascade) -> bytes:
     }
     fields = {name: json.dumps(value) for name, value in header.items()}
     fields |= {name: _numbers(tables[name]) for name in _TABLES}
+    if cascade.verifier:
+        fields["verifier"] = json.dumps(verifier_document(cascade.verifier))
     return ("{\n" + ",\n".join(f'"{k}": {v}' for k, v in fields.items()) + "\n}\n").encode()
 
 
@@ -141,10 +149,10 @@ def _numbers(table: NDArray[Any]) -> str:
 def _from_document(document: Any) -> Cascade:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("not a vjdetect model")
-    if document.get("version") != VERSION:
+    if document.get("version") not in (1, VERSION):
         raise InputError(
             f"format version {document.get('version')!r} is not known to this release, which"
-            f" reads version {VERSION}"
+            f" reads versions 1 to {VERSION}"
         )
 
     def field(name: str, kind: type) -> Any:
@@ -171,6 +179,7 @@ def _from_document(document: Any) -> Cascade:
         running=field("running", bool),
         scan=ScanSettings(**document["scan"]),
         info=field("info", dict),
+        verifier=read_verifier(field("verifier", dict)) if document["version"] > 1 else None,
         **tables,
     )
 

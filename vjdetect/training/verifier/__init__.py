@@ -1,0 +1,1 @@
+"""Training a verifier. Only `learner` needs the `verifier` extra."""

@@ -1,0 +1,70 @@
+"""Training a verifier's networks in turn, each on the hard negatives of the one before."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...detection.verification import Verification, corrected
+from ...errors import InputError
+from ...verifier import LOGIT, Network, Step, Verifier
+from .batches import Sampler
+from .examples import Examples, Negatives
+from .recipes import Augmentation, NetworkRecipe
+
+# An example is drawn in proportion to its error to this power, plus a share for the easy ones.
+HARDNESS, EASY_OBJECTS, EASY_NEGATIVES = 0.6, 0.25, 0.25
+# No negative is drawn more than this many times as often as the mean. The hardest may be objects
+# that nobody labelled.
+MOST_DRAWN = 40
+
+
+def require_extra() -> None:
+    if not (find_spec("jax") and find_spec("optax")):
+        raise InputError('training a verifier needs JAX: in the clone, pip install ".[verifier]"')
+
+
+def train_network(
+    examples: Examples,
+    negatives: Negatives,
+    recipe: NetworkRecipe,
+    augmentation: Augmentation,
+    *,
+    classes: int = 0,
+    seed: int = 0,
+    threads: int = 1,
+    progress: Callable[[str], None] = lambda line: None,
+) -> tuple[Network, Negatives]:
+    """One network, and the negatives as it moves them, with the hardest kept."""
+    from .learner import Learner
+
+    rng = np.random.default_rng([seed, 7, recipe.size])
+    learner = Learner(recipe, examples.landmarks.shape[1], classes, rng)
+    sampler = Sampler(examples, recipe, augmentation)
+    sampler.weigh(examples.weights, negatives, np.ones(len(negatives.owners)))
+    # The early rounds are short, since their negatives are soon too easy.
+    ends = np.rint(recipe.batches * np.linspace(0, 1, recipe.rounds + 1) ** 1.6).astype(int)
+    for number, length in enumerate(np.diff(ends).clip(1), 1):
+        losses = np.mean([learner.learn(sampler.draw(rng)) for _ in range(length)], 0)
+        network = learner.export([sampler.draw(rng) for _ in range(4)])
+        progress(
+            f"network for {recipe.size}x{recipe.size} patches, round {number} of {recipe.rounds}:"
+            f" the losses are {', '.join(f'{loss:.3f}' for loss in losses if loss)}"
+        )
+        step = Step(network=0)
+        look = Verification(Verifier((network,), (step,)), threads).look
+        outputs = look(step, examples.octaves, negatives.places, negatives.owners)
+        kept = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[: recipe.negatives])
+        negatives, outputs = negatives.take(kept), outputs[kept]
+        logits = look(step, examples.octaves, examples.places, examples.owners)[:, LOGIT]
+        chances = _errors(outputs[:, LOGIT])
+        chances = np.minimum(chances / chances.mean(), MOST_DRAWN) + EASY_NEGATIVES
+        sampler.weigh(examples.weights * (_errors(-logits) + EASY_OBJECTS), negatives, chances)
+    hardest = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[: recipe.negatives // 3 + 1])
+    moved = Negatives(negatives.owners[hardest], corrected(negatives.places, outputs)[hardest])
+    return network, examples.clear_of_objects(moved)
+
+
+def _errors(logits: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.asarray(np.exp(-HARDNESS * np.logaddexp(0, -logits.astype(np.float64))))
