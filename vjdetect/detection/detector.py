@@ -37,7 +37,7 @@ class Detector:
     def __init__(
         self, model: ModelSource | Sequence[ModelSource] = "default", threads: int | None = None
     ) -> None:
-        models = list(model) if isinstance(model, list | tuple) else [model]
+        models: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
         if not models:
             raise OptionError("a detector needs at least one model")
         names = [_name(each, index) if len(models) > 1 else "" for index, each in enumerate(models)]

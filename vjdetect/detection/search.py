@@ -24,6 +24,8 @@ Floats = NDArray[np.float64]
 # A verifier's scores hold as they are for a box that fits this many times into the picture, as a
 # face of 24 pixels does into a web photo. A smaller one has more places to be seen in by chance.
 USUAL_PLACES = 400
+# Windows whose IoU is higher make one candidate, for a verifier that is yet to be trained.
+CLUSTER_OVERLAP = 0.4
 # Scores stop short of 0 and 1.
 MOST_LOG_ODDS = 30
 
@@ -111,15 +113,16 @@ class Search:
     ) -> Clusters:
         """The verifier's candidates. Each angle has its own, and one may lie inside another."""
         verifier, scan = self.cascade.verifier, self.cascade.scan
-        assert verifier
+        overlap = verifier.steps[0].overlap if verifier else CLUSTER_OVERLAP
+        least = verifier.min_evidence if verifier else 0
         # A finer pyramid puts more windows on the same object.
         density = math.log(scan.scale_factor) / math.log(sizes.scale_factor or scan.scale_factor)
         parts = []
         for angle in angles:
             windows = self._windows(grey, sizes, angle)
-            boxes, evidence, counts, _ = cluster_windows(*windows, verifier.steps[0].overlap)
+            boxes, evidence, counts, _ = cluster_windows(*windows, overlap)
             evidence = evidence / density
-            kept = np.count_nonzero(evidence >= verifier.min_evidence)
+            kept = np.count_nonzero(evidence >= least)
             parts.append(
                 (boxes[:kept], evidence[:kept], counts[:kept], np.full(kept, float(angle)))
             )
@@ -153,8 +156,7 @@ class Search:
         if len(angles) > 1:
             nearness = np.cos(places[:, 4:] - np.radians(angles))
             tilts = np.array(angles, np.float64)[nearness.argmax(1)]
-        named = classes.size and self._classes[classes.argmax(1)]
-        labels = named if classes.size else np.zeros(len(places), np.str_)
+        labels = self._classes[classes.argmax(1)] if classes.size else np.full(len(places), "")
         landmarks = landmarks.reshape(len(places), verifier.landmarks, 2)
         found = boxes_of(places), scores, tilts, clusters.counts[origins], landmarks, labels
         return Detections(*found).take((-scores).argsort(kind="stable"))

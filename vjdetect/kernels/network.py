@@ -94,7 +94,7 @@ def _pair(_: Any, memory: Any, index: Any) -> Any:
 
 @inline
 def _convolve(tables: Tables, layer: Any, count: int, source: Any, target: Any, out: Any) -> None:
-    """One layer for `count` patches: rectified into `target`, or for the last, as it is in `out`."""
+    """One layer for `count` patches: rectified into `target`, or if it is the last, into `out`."""
     rows, run, stride, channels = layer[ROWS], layer[RUN], layer[STRIDE], layer[CHANNELS]
     is_last = layer[SCALES] + channels == len(tables.scales)
     floats, pairs = vector(np.float32, BLOCK), vector(np.int16, _PAIRS)

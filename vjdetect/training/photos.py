@@ -44,14 +44,14 @@ class Photo:
         """Whether an object fills so much of it that it has no background to speak of."""
         return bool((self.objects[:, 2:].prod(1) > 0.4 * self.size[0] * self.size[1]).any())
 
-    def read(self, shrink: float = 1) -> tuple[NDArray[np.uint8], float]:
-        """Grey pixels, reduced by a whole factor of at most `shrink`, and that factor."""
+    def read(self, shrink: float = 1, grey: bool = True) -> tuple[NDArray[np.uint8], float]:
+        """Pixels, reduced by a whole factor of at most `shrink`, and that factor."""
         if self.pixels is not None:
             return self.pixels, 1.0
-        grey, factor = read_picture(self.picture.path, shrink=shrink, grey=True)
+        pixels, factor = read_picture(self.picture.path, shrink=shrink, grey=grey)
         if (rest := int(shrink / factor)) > 1:
-            grey, factor = np.asarray(Image.fromarray(grey).reduce(rest)), factor * rest
-        return grey, factor
+            pixels, factor = np.asarray(Image.fromarray(pixels).reduce(rest)), factor * rest
+        return pixels, factor
 
 
 def gather_photos(

@@ -82,6 +82,8 @@ def blend_outside(
     depth = np.minimum(np.minimum(x - left, right - x), np.minimum(y - top, bottom - y))
     inside = (depth / (SEAM * height) + 0.3).clip(0, 1).reshape(-1, size, size, 1)
     own, middle = patches[chosen], slice(size // 3, -size // 3, 2)
-    own_level, other_level = (p[:, middle, middle].mean((1, 2), keepdims=True) for p in (own, around))
+    own_level, other_level = (
+        p[:, middle, middle].mean((1, 2), keepdims=True) for p in (own, around)
+    )
     around = np.minimum(around * ((own_level + 20) / (other_level + 20)), 255)
     patches[chosen] = around + inside * (own - around)

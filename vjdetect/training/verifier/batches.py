@@ -78,9 +78,9 @@ class Sampler:
         patches = self._cut(places, owners)
         self._surround(patches, places, owners, moves, rng)
         grey = rng.random(len(patches)) < self._greying
-        patches = augment(patches, grey, self.augmentation, recipe.context, rng)
+        finished = augment(patches, grey, self.augmentation, recipe.context, rng)
         targets = self._targets(objects, places[:POSITIVES])
-        return Batch(patches, targets, examples.classes[objects].astype(np.int32))
+        return Batch(finished, targets, examples.classes[objects].astype(np.int32))
 
     def _moves(self, spreads: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
         """(n, 6) a shift, the logs of a change in size and in shape, a turn, and -1 to mirror."""
@@ -141,7 +141,10 @@ class Sampler:
         ratios = truths[:, 2:4] / np.abs(places[:, 2:4])
 
         targets = np.zeros((len(places), LANDMARKS + landmarks[0].size), np.float32)
-        targets[:, SHIFT], targets[:, LANDMARKS:] = shares[:, 0], shares[:, 1:].reshape(POSITIVES, -1)
+        targets[:, SHIFT], targets[:, LANDMARKS:] = (
+            shares[:, 0],
+            shares[:, 1:].reshape(POSITIVES, -1),
+        )
         targets[:, SIZE], targets[:, ASPECT] = (np.log(ratios) @ [[0.5, 0.5], [0.5, -0.5]]).T
         if self.augmentation.righting:
             targets[:, TURN] = (truths[:, 4] - places[:, 4]) * np.where(is_mirrored, -1, 1)

@@ -13,6 +13,7 @@ from ...detection.verification import Candidates, boxes_of, places_of
 from ...evaluation.matching import box_overlaps
 from ...formats.images import to_grey
 from ...threads import run_tasks
+from ..photos import Photo
 
 # A place that overlaps a labelled box by more than this is no negative.
 MOST_OVERLAP = 0.25
@@ -35,6 +36,23 @@ class Scene:
     classes: NDArray[np.intp]
     source: int = 0
     is_crop: bool = False
+
+
+def read_scene(
+    photo: Photo,
+    *,
+    shrink: float,
+    is_crop: bool,
+    landmarks: NDArray[np.float64] | None = None,
+    classes: Sequence[str] = (),
+) -> Scene:
+    """Decode a photo in colour, reduced by a whole factor of at most `shrink`."""
+    picture, count = photo.picture, len(photo.picture.boxes)
+    pixels, factor = photo.read(shrink, grey=False)
+    points = np.zeros((count, 0, 2)) if landmarks is None else landmarks / factor
+    indices = np.array([classes.index(n) if n in classes else 0 for n in picture.labels], np.intp)
+    labels = picture.boxes / factor, picture.ignore, picture.crowd, points, indices
+    return Scene(pixels, *labels, photo.source, is_crop)
 
 
 class Negatives(NamedTuple):
@@ -71,19 +89,27 @@ class Examples:
         # A crop counts half, since it shows nothing of what surrounds an object.
         sources = np.array([scene.source for scene in scenes])[self.owners]
         _, groups, counts = np.unique(
-            np.column_stack([sources, self.classes]), axis=0, return_inverse=True, return_counts=True
+            np.column_stack([sources, self.classes]),
+            axis=0,
+            return_inverse=True,
+            return_counts=True,
         )
         self.weights = counts[groups] ** -0.5 / (1 + self.is_crop[self.owners])
 
-    def mine(self, search: Search, turned: bool, seed: int, threads: int) -> Negatives:
-        """The cascade's false candidates, in each scene as it is and at one more size and angle."""
-        side = search.cascade.finest_side
+    def mine(
+        self, search: Search, turned: bool, seed: int, threads: int, shrink: float = 1
+    ) -> Negatives:
+        """The cascade's false candidates, in each scene as it is and at one more size and angle.
+
+        shrink: by how much the scenes were reduced.
+        """
+        least = max(search.cascade.finest_side, search.cascade.default_min_size() / max(shrink, 1))
 
         def visit(index: int) -> NDArray[np.float64]:
             scene, rng = self.scenes[index], np.random.default_rng([seed, 6, index])
             if scene.is_crop:
                 return np.zeros((0, 5))
-            grey, least = to_grey(scene.pixels), max(side, search.cascade.default_min_size())
+            grey = to_grey(scene.pixels)
             angle = rng.choice([90, 180, -90, rng.uniform(-60, 60)]) if turned else 0
             found = [
                 search.propose(grey, Sizes(least * factor), [turn])

@@ -73,7 +73,11 @@ class Learner:
         peaks = np.max(
             [[a.max() for a in self._forward(self.parameters, b.patches)] for b in batches], 0
         )
-        units = [INPUT_UNITS, *(LARGEST / HEADROOM / (peaks[:-1] + 1e-3)), self._gains * self._varies]
+        units = [
+            INPUT_UNITS,
+            *(LARGEST / HEADROOM / (peaks[:-1] + 1e-3)),
+            self._gains * self._varies,
+        ]
         layers = []
         for index, layer in enumerate(self._layers):
             weights, biases = map(np.asarray, self.parameters[index])
@@ -84,10 +88,14 @@ class Learner:
         return Network(self.recipe.size, self.recipe.context, tuple(layers))
 
     def _activations(self, parameters: Parameters, patches: Any) -> list[Any]:
-        rows, columns, _ = (slice(a.min(), a.max() + 1) for a in middle_of(self.recipe.size).nonzero())
+        rows, columns, _ = (
+            slice(a.min(), a.max() + 1) for a in middle_of(self.recipe.size).nonzero()
+        )
         values = patches.astype("float32")
         middle = values[:, rows, columns].reshape(len(values), 1, 1, -1)
-        values = (values - middle.mean(3, keepdims=True)) / (middle.std(3, keepdims=True) + SOFTENING)
+        values = (values - middle.mean(3, keepdims=True)) / (
+            middle.std(3, keepdims=True) + SOFTENING
+        )
         values, activations = values.clip(-LARGEST / INPUT_UNITS, LARGEST / INPUT_UNITS), []
         for layer, (weights, biases) in zip(self._layers, parameters, strict=True):
             values = _convolve(values, weights, layer) + biases

@@ -35,8 +35,8 @@ def train_network(
     seed: int = 0,
     threads: int = 1,
     progress: Callable[[str], None] = lambda line: None,
-) -> tuple[Network, Negatives]:
-    """One network, and the negatives as it moves them, with the hardest kept."""
+) -> Network:
+    """One network. Between rounds, the examples that it gets wrong are made likelier."""
     from .learner import Learner
 
     rng = np.random.default_rng([seed, 7, recipe.size])
@@ -52,18 +52,40 @@ def train_network(
             f"network for {recipe.size}x{recipe.size} patches, round {number} of {recipe.rounds}:"
             f" the losses are {', '.join(f'{loss:.3f}' for loss in losses if loss)}"
         )
-        step = Step(network=0)
-        look = Verification(Verifier((network,), (step,)), threads).look
-        outputs = look(step, examples.octaves, negatives.places, negatives.owners)
-        kept = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[: recipe.negatives])
-        negatives, outputs = negatives.take(kept), outputs[kept]
-        logits = look(step, examples.octaves, examples.places, examples.owners)[:, LOGIT]
+        negatives, outputs = _hardest(network, examples, negatives, recipe.negatives, threads)
+        logits = _look(network, examples, examples.owners, examples.places, threads)[:, LOGIT]
         chances = _errors(outputs[:, LOGIT])
         chances = np.minimum(chances / chances.mean(), MOST_DRAWN) + EASY_NEGATIVES
         sampler.weigh(examples.weights * (_errors(-logits) + EASY_OBJECTS), negatives, chances)
-    hardest = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[: recipe.negatives // 3 + 1])
-    moved = Negatives(negatives.owners[hardest], corrected(negatives.places, outputs)[hardest])
-    return network, examples.clear_of_objects(moved)
+    return network
+
+
+def pass_on(
+    network: Network, examples: Examples, negatives: Negatives, count: int, threads: int = 1
+) -> Negatives:
+    """The `count` negatives that a network finds hardest, as it moves them, for the next one."""
+    hardest, outputs = _hardest(network, examples, negatives, count, threads)
+    return examples.clear_of_objects(hardest._replace(places=corrected(hardest.places, outputs)))
+
+
+def _hardest(
+    network: Network, examples: Examples, negatives: Negatives, count: int, threads: int
+) -> tuple[Negatives, NDArray[np.float32]]:
+    outputs = _look(network, examples, *negatives, threads)
+    kept = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[:count])
+    return negatives.take(kept), outputs[kept]
+
+
+def _look(
+    network: Network,
+    examples: Examples,
+    owners: NDArray[np.intp],
+    places: NDArray[np.float64],
+    threads: int,
+) -> NDArray[np.float32]:
+    step = Step(network=0)
+    verification = Verification(Verifier((network,), (step,)), threads)
+    return verification.look(step, examples.octaves, places, owners)
 
 
 def _errors(logits: NDArray[np.float32]) -> NDArray[np.float64]:

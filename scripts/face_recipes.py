@@ -1,0 +1,76 @@
+"""What the shipped face models with a verifier are made of."""
+
+from dataclasses import dataclass, replace
+
+from vjdetect.boosting.options import BoostOptions
+from vjdetect.cascade import ScanSettings
+from vjdetect.training.recipes import Jitter, Phase, Recipe
+from vjdetect.training.verifier.recipes import LARGE, SMALL, Augmentation
+from vjdetect.verifier import Step
+
+MIN_SIZE = 24
+# A face with a shorter side teaches the networks nothing.
+LEAST_FACE = 16
+
+JITTER = Jitter(
+    roll=14, tilt=5, blur=0.3, light=0.3, occlusion=0.12, harsh=0.16, masks=0.05, cut_off=0.1
+)
+AUGMENTATION = Augmentation(
+    replace(JITTER, blur=0.25, noise=0.12, occlusion=0.12, harsh=0.1, masks=0.06, cut_off=0.08),
+    grey=0.25,
+    sketch=0.02,
+    righting=True,
+)
+NETWORKS = {
+    "small": replace(SMALL, batches=14_000, rounds=6),
+    "large": replace(LARGE, batches=17_000, rounds=8, negatives=250_000),
+}
+
+
+def proposer(*, side: int, scale_factor: float, caution: float) -> Recipe:
+    """A short soft cascade that lets nearly every face through. More `caution` keeps more."""
+    return Recipe(
+        phases=(
+            Phase(
+                trees=(8, 8, 8, 12),
+                boost=BoostOptions(depth=1, shrinkage=0.8, samples=30_000),
+                pool=16_384,
+                samples=20_000,
+                megapixels=20,
+                caution=caution,
+            ),
+            Phase(
+                trees=(16, 24, 32),
+                boost=BoostOptions(depth=1, shrinkage=0.7, samples=30_000),
+                pool=8192,
+                samples=30_000,
+                megapixels=30,
+                caution=caution,
+            ),
+            Phase(
+                trees=(16, 24, 32, 48, 64),
+                boost=BoostOptions(depth=3, shrinkage=0.4, samples=40_000, feature_blocks=64),
+                pool=4096,
+                samples=50_000,
+                megapixels=80,
+                caution=1.5 * caution,
+            ),
+        ),
+        window=(side, side),
+        scan=ScanSettings(scale_factor=scale_factor, overhang=4, min_size=MIN_SIZE),
+        jitter=replace(JITTER, scale=scale_factor**0.5 - 1),
+        positives=400_000,
+        negatives=200_000,
+        held_out=0.1,
+        false_positives=None,
+    )
+
+
+@dataclass(frozen=True)
+class FaceModel:
+    """The first `stages` of a proposer, and steps that name the networks by their order."""
+
+    proposer: Recipe
+    stages: int
+    steps: tuple[Step, ...]
+    min_evidence: float = 0.0
