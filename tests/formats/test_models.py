@@ -86,7 +86,7 @@ def test_a_huge_file_and_an_unknown_name_are_refused(tmp_path):
 
 
 def test_shipped_models_are_small_and_have_cards():
-    assert set(shipped_models()) == {"fast", "default", "accurate", "paper"}
+    assert set(shipped_models()) == {"fast", "default", "accurate", "cascade", "paper"}
     for path in shipped_models().values():
         assert path.stat().st_size < 2_000_000
         assert path.with_suffix(".md").exists()

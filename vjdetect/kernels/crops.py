@@ -13,21 +13,18 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
+from .emitter import Emitter, Vector, emits, intrinsic
 from .jit import inline, kernel
-from .tmpvec import vector
 from .vectors import (
-    Emitter,
-    Vector,
     at,
     convert,
-    emits,
-    intrinsic,
     load_as,
     maximum,
     minimum,
     reinterpret,
     splat,
     store,
+    vector,
 )
 
 ADDRESS, WIDTH, HEIGHT, DEPTH, STRIDE = range(5)

@@ -13,20 +13,18 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
+from .emitter import Emitter, Vector, emits, intrinsic
 from .jit import inline, kernel
 from .limits import BLOCK, INPUT_UNITS, LARGEST, SOFTENING
-from .tmpvec import multiply_pairs, vector
 from .vectors import (
-    Emitter,
-    Vector,
     at,
     convert,
-    emits,
-    intrinsic,
     load_as,
     maximum,
     minimum,
+    multiply_pairs,
     store,
+    vector,
 )
 
 # The inner loop makes BLOCK channels at four positions, of up to GROUP patches.
