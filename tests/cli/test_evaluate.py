@@ -7,7 +7,7 @@ from label_files import write, write_csv
 from PIL import Image
 from skimage.data import astronaut
 
-MODEL = "default"
+MODEL = "cascade"
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ from label_files import WRITERS, write, write_csv, write_pictures
 from PIL import Image
 from skimage.data import astronaut
 
-from vjdetect import Detector, InputError, evaluate
+from vjdetect import Detector, InputError, evaluate, load_model, save_model
+from vjdetect.evaluation.results import Confusion
 
-MODEL = "default"
+MODEL = "cascade"
 HEADER = "image,x,y,width,height,score\n"
 
 
@@ -56,6 +57,18 @@ def test_a_model_finds_the_faces_on_any_number_of_threads(portraits):
     assert alone.operating_point.threshold == Detector(MODEL).cascade.scan.threshold
     assert alone.figures() == named.figures() == given.figures() | {"model": MODEL}
     assert progress == [(1, 3), (2, 3), (3, 3)]
+
+
+def test_the_classes_of_a_detector_are_scored_under_their_names(portraits, tmp_path):
+    for name in ("sign", "decoy"):
+        save_model(load_model(MODEL), tmp_path / f"{name}.json")
+    with portraits.open("a") as file:
+        file.write("images/c.png,10,10,50,50,decoy\nimages/c.png,90,90,50,50,cat\n")
+    # Two equal models find the same boxes, and the first keeps them.
+    (result,) = evaluate(portraits, Detector([tmp_path / "decoy.json", tmp_path / "sign.json"]))
+    assert [(each.name, each.objects) for each in result.classes] == [("decoy", 1), ("sign", 2)]
+    assert result.confusions == [Confusion("sign", "decoy", 2)]
+    assert result.notes == ["Not scored, as no model has these classes: 'cat'."]
 
 
 def test_scan_options_reach_the_detector(portraits):

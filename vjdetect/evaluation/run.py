@@ -198,7 +198,7 @@ def _named_detector(model: Model, index: int) -> tuple[str, Detector]:
     if not isinstance(model, str | bytes | os.PathLike | Cascade | Detector):
         raise OptionError(f"a model is a name, a file, a Cascade or a Detector, not {model!r}")
     name = str(model) if isinstance(model, str | os.PathLike) else f"model {index + 1}"
-    return name, Detector(model.cascade if isinstance(model, Detector) else model, threads=1)
+    return name, model.with_threads(1) if isinstance(model, Detector) else Detector(model, 1)
 
 
 def _search(
