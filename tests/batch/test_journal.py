@@ -193,6 +193,7 @@ def restore_version_1(output, **changes):
     ("output", "words", "changes"),
     [
         ("rows.csv", "--crop faces", {}),
+        ("rows.csv", "--crop faces --model cascade", {}),
         ("rows.csv", "--crop faces --model fast", {"model": "f162e2579279"}),
         ("rows.csv", "--crop faces --model accurate", {"model": "2075c9c6fffc"}),
         ("rows.jsonl", "--model paper --min-size 30", {}),
@@ -202,7 +203,7 @@ def test_an_unfinished_output_of_version_1_resumes(output, words, changes):
     restore_version_1(output, **changes)
     notice = detect("photos", *words.split(), "--output", output, "--resume").stderr
     kept, crops = output.replace(".", ".old-1."), sorted(os.listdir("faces"))
-    assert f"the earlier rows are kept in {kept}" in notice
+    assert f"an earlier version of vjdetect wrote it; the earlier rows are kept in {kept}" in notice
     assert Path(kept).read_bytes() == (STORED / output).read_bytes()
     fresh = whole_run("photos", *words.replace("faces", "fresh").split(), output=f"a{output}")
     assert Path(output).read_bytes() == fresh
@@ -222,6 +223,15 @@ def test_an_output_of_version_1_refuses_other_options(words, changes, cause):
     with pytest.raises(InputError, match=cause):
         resumed("photos", "--min-size", 30, *words.split(), output="rows.jsonl")
     assert Path("rows.jsonl").read_bytes() == (STORED / "rows.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(("age", "count"), [(0, 1), (3600, 2)])
+def test_a_crop_of_version_1_without_a_row_is_replaced_only_if_that_run_made_it(age, count):
+    restore_version_1("rows.csv")
+    crop = shutil.copyfile("faces/000.jpg-1.jpg", "faces/005.jpg-1.jpg")
+    os.utime(crop, (saved := os.path.getmtime(crop) - age, saved))
+    resumed("photos", "--crop", "faces")
+    assert len(list(Path("faces").glob("005.*"))) == count
 
 
 def test_crops_of_version_1_are_replaced_even_after_a_second_stop(monkeypatch):

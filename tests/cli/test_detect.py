@@ -20,7 +20,7 @@ from detecting import (
 )
 from PIL import Image
 
-from vjdetect import Detector, InputError
+from vjdetect import Detector, InputError, load_model, save_model
 
 
 @pytest.fixture(autouse=True)
@@ -142,6 +142,27 @@ def test_a_tilted_face_has_an_angle_a_turned_box_and_an_upright_crop():
     framed = Image.new("RGB", (100, 100), "grey")
     framed.paste(Image.open("faces/tilted.png-1.png"), (5, 5))
     assert len(Detector().detect(framed)) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_several_models_label_their_own_objects(tmp_path, threads):
+    save_portraits(tmp_path / "photos", 2)
+    save_model(load_model("cascade"), "own.json")
+    models = "--model", "paper", "--model", "own.json", "--threads", threads
+    rows = detect_rows("photos", *models)
+    assert [row.pop("label") for row in rows] == ["own"] * 3
+    assert rows == detect_rows("photos", "--model", "cascade")
+
+
+@pytest.mark.parametrize("sizes", [(), ("--min-size", 100)])
+def test_regions_count_from_the_whole_pictures_corner(tmp_path, sizes):
+    Image.open(save_portraits(tmp_path, 2) / "001.jpg").resize((1040, 512)).save("two.jpg")
+    left, right = ("--roi", "0,0,500,512"), ("--roi", "520,40,900,900")
+    [row] = detect_rows("two.jpg", *right, *sizes)
+    assert centre(row) == pytest.approx((760, 272), abs=16)
+    assert len(detect_rows("two.jpg", *left, *right, *sizes)) == 2
+    result = detect("000.jpg", *right, *sizes)
+    assert result.exit_code == 1 and "000.jpg: no region" in result.stderr
 
 
 def test_odd_names_stay_whole_and_stay_text():

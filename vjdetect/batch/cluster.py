@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..formats.results import Outcome
 from .library import Job
 from .pool import search_in_order
-from .searcher import Searcher, with_threads
+from .searcher import Searcher
 
 CONNECT_SECONDS = 10
 
@@ -39,7 +39,7 @@ def search_on_cluster(
     holder = f"vjdetect-{uuid4().hex}"
     with client:
         try:
-            on_one_thread = Searcher(with_threads(searcher.detector, 1), searcher.options)
+            on_one_thread = Searcher(searcher.detector.with_threads(1), searcher.options)
             client.register_plugin(_Holder(on_one_thread), name=holder)
             # Never fewer than 8, to keep busy a cluster that is still starting.
             workers = max(8, sum(client.nthreads().values()))

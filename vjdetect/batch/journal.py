@@ -40,8 +40,7 @@ class Journal:
     unchanged files from the log and searches the others, so it ends as a fresh run would.
 
     reusable: how many of the inputs need no search.
-    kept: a copy of the earlier output, made if its rows could not be taken over.
-    notice: a line that says so, and why.
+    notice: if the earlier rows could not be taken over, a line on why, and where they are kept.
     """
 
     def __init__(
@@ -53,7 +52,6 @@ class Journal:
     ) -> None:
         """resume: the run's inputs if an existing file is to be carried on, else None."""
         self.path, self.reusable = path, 0
-        self.kept: Path | None = None
         self.notice: str | None = None
         self._settings = json.loads(json.dumps({**settings, "version": VERSION}, default=str))
         self._record = path.with_name(f".{path.name}.settings")
@@ -72,12 +70,13 @@ class Journal:
             log = ResultsLog(path.with_name(f".{path.name}.log"), keep=current)
             self._log = stack.enter_context(closing(log))
             any_seen = self._count_reusable(resume or ()) if current else False
+            kept = None
             if has_rows and (reason := self._reason_to_keep(before, any_seen)):
-                self.kept = keep_previous(path)
+                kept = keep_previous(path)
                 self.notice = (
-                    f"{path}: written anew, as {reason}; the earlier rows are kept in {self.kept}"
+                    f"{path}: written anew, as {reason}; the earlier rows are kept in {kept}"
                 )
-            self._begin_record(before, row_format.form)
+            self._begin_record(before, kept, row_format.form)
             self._rows.restart()
             self._stack = stack.pop_all()
 
@@ -143,7 +142,7 @@ class Journal:
             return {}
         if "version" in record:
             return record
-        return upgrade_settings(record, self._settings.get("model", ()), self.path)
+        return upgrade_settings(record, self._settings.get("model", ()), self._record, self.path)
 
     def _write_record(self, **more: object) -> None:
         with whole_file(self._record) as partial:
@@ -205,15 +204,14 @@ class Journal:
             return "the shipped model has changed since"
         return "it has no record of these files"
 
-    def _begin_record(self, before: dict[str, Any], form: str) -> None:
+    def _begin_record(self, before: dict[str, Any], kept: Path | None, form: str) -> None:
         """The record passes on what version 1 left unsealed, in case this run is stopped too."""
-        rows = self.kept.name if self.kept and before.get("version") == 1 else None
-        rows, until = before.get("unsealed_rows", rows), before.get("unsealed_until")
-        if isinstance(rows, str) and isinstance(until, float):
-            self._unsealed = UnsealedOutputs(self.path.parent / rows, form, until)
-            self._write_record(unsealed_rows=rows, unsealed_until=until)
-        else:
-            self._write_record()
+        match before.get("earlier_rows", kept and kept.name), before.get("ran"):
+            case str(rows), [float(), float()] as ran:
+                self._unsealed = UnsealedOutputs(self.path.parent / rows, form, ran)
+                self._write_record(earlier_rows=rows, ran=ran)
+            case _:
+                self._write_record()
 
 
 def _describe_change(name: str, was: Any, now: Any) -> str:

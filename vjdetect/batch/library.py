@@ -29,7 +29,7 @@ class Job(NamedTuple):
     error: why the input is known to fail before it is opened.
     content: the bytes of a picture that came from a stream, and so cannot be read from `path`.
     stream: for an address, a pipe or a camera, what to open. Only this may hold a password.
-    unsealed_until: its outputs that carry no seal are its own if they are older than this time.
+    unsealed: its outputs that carry no seal are its own if they were saved between these times.
     """
 
     name: str
@@ -37,7 +37,7 @@ class Job(NamedTuple):
     place: str = ""
     error: str | None = None
     content: bytes | None = None
-    unsealed_until: float = 0.0
+    unsealed: tuple[float, float] | None = None
     stream: str | None = None
 
     @property

@@ -28,9 +28,9 @@ _LAST_CROP_DELAY = 60
 
 
 def upgrade_settings(
-    settings: Mapping[str, Any], models: Sequence[str], output: Path
+    settings: Mapping[str, Any], models: Sequence[str], record: Path, output: Path
 ) -> dict[str, Any]:
-    """The settings of `output` in today's form, for a run that searches with `models`."""
+    """The settings in `record` in today's form, for a run that searches with `models`."""
     names = _SHIPPED_NAMES.get(str(settings.get("model")), ("a file",))
     # A model file may be a copy of any model, and this digest can no longer be worked out for it.
     may_match = len(models) == 1 and (models[0] in names or models[0] not in shipped_models())
@@ -45,20 +45,20 @@ def upgrade_settings(
         "version": 1,
         "model": list(models) if may_match else [names[0]],
         "model_digests": None if may_match else [],
-        "unsealed_until": output.stat().st_mtime + _LAST_CROP_DELAY,
+        "ran": [record.stat().st_mtime, output.stat().st_mtime + _LAST_CROP_DELAY],
     }
 
 
 class UnsealedOutputs:
-    """Lets the files that a run of version 1 listed replace the drawings and crops that it made.
+    """Lets each file replace the drawing and the crops that a run of version 1 made of it.
 
     rows: that run's output.
-    until: the time by which it had saved them all. One that is newer has been edited.
+    ran: when it last started, and when it had saved them all. A newer one has been edited.
     """
 
-    def __init__(self, rows: Path, form: str, until: float) -> None:
+    def __init__(self, rows: Path, form: str, ran: Sequence[float]) -> None:
         self._names: set[str] = set()
-        self._until = until
+        self._start, self._end = ran
         with (
             suppress(OSError, ValueError, LookupError, TypeError, csv.Error),  # A torn last row.
             rows.open(encoding="utf-8", errors="surrogateescape", newline="") as file,
@@ -68,5 +68,6 @@ class UnsealedOutputs:
                 self._names.add(row["image"])
 
     def grant(self, job: Job) -> Job:
+        """A file that has no row yet owns only what was saved while that run lasted."""
         is_listed = not self._names.isdisjoint((job.name, as_text(job.name)))
-        return job._replace(unsealed_until=self._until) if is_listed else job
+        return job._replace(unsealed=(0 if is_listed else self._start, self._end))

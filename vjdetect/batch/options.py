@@ -43,16 +43,14 @@ class Options:
 
     def for_detect(self, factor: float = 1.0) -> dict[str, Any]:
         """Arguments of `Detector.detect`, for a picture that was shrunk by `factor`."""
-        arguments: dict[str, Any] = {
+        return {
             "min_size": self.min_size and self.min_size / factor,
             "max_size": self.max_size and self.max_size / factor,
             "scale_factor": self.scale_factor,
             "threshold": self.threshold,
             "angles": self.angles,
+            "roi": self.roi and [tuple(value / factor for value in box) for box in self.roi],
         }
-        if self.roi:
-            arguments["roi"] = [tuple(value / factor for value in box) for box in self.roi]
-        return arguments
 
     def reported(self, found: Any, factor: float = 1.0) -> tuple[Detection, ...]:
         """Those of a `Detections` or a `Tracks` that get rows, drawings and crops."""

@@ -144,7 +144,8 @@ class Outputs:
             return False
         if seal := read_seal(path):
             return seal.matches(self.source)
-        return path.stat().st_mtime <= self._job.unsealed_until and is_marked(path)
+        times = self._job.unsealed
+        return bool(times and times[0] <= path.stat().st_mtime <= times[1] and is_marked(path))
 
     def _is_kept(self, path: Path) -> bool:
         """Whether this is another source's output, or one that somebody has edited."""

@@ -42,7 +42,7 @@ class Searcher:
     def check(self) -> None:
         """Raise `OptionError` for options that no picture could be searched with."""
         options = self.options
-        arguments = {name: value for name, value in options.for_detect().items() if name != "roi"}
+        arguments = options.for_detect() | {"roi": None}
         try:
             found = self.detector.detect(np.zeros((1, 1), np.uint8), **arguments)
         except InputError as error:
@@ -71,7 +71,7 @@ class Searcher:
     def _photo_detector(self) -> Detector:
         if self.photos_at_once == 1:
             return self.detector
-        return with_threads(self.detector, max(1, self.detector.threads // self.photos_at_once))
+        return self.detector.with_threads(max(1, self.detector.threads // self.photos_at_once))
 
     @cached_property
     def _list_crops(self) -> CropLister:
@@ -81,9 +81,7 @@ class Searcher:
     def _search_photo(self, job: Job, detector: Detector) -> Outcome:
         options, grey = self.options, not detector.reads_colour
         file = job.path if job.content is None else job.content
-        # The smallest object wanted must stay as large as the smallest that the model is meant for.
-        smallest = max(min(detector.cascade.box), detector.cascade.default_min_size())
-        shrink = max(1.0, (options.min_size or 0) / smallest)
+        shrink = _allowed_shrink(detector, options.min_size)
         try:
             photo = read_file(file, shrink=shrink, grey=grey, alpha=bool(options.crop) and not grey)
             found = detector.detect(photo.pixels, **options.for_detect(photo.factor))
@@ -121,8 +119,11 @@ class Searcher:
             yield failure(job, error)
 
 
-def with_threads(detector: Detector, threads: int) -> Detector:
-    return Detector(detector.cascade, threads)
+def _allowed_shrink(detector: Detector, min_size: float | None) -> float:
+    """The smallest object wanted must stay as large as the smallest that the model is meant for."""
+    if not min_size or len(detector.labels) > 1:  # Each class has sizes of its own.
+        return 1.0
+    return max(1.0, min_size / max(min(detector.cascade.box), detector.default_min_size))
 
 
 def _is_large(job: Job) -> bool:

@@ -106,8 +106,8 @@ def _open_output(
     settings = run_settings(run.models, searcher.options, run.form)
     journal = Journal(run.output, row_format, settings, jobs if run.resume else None)
     stack.enter_context(journal)
-    if journal.kept:
-        _notify(f"{run.output}: writing it anew; the earlier rows are kept in {journal.kept}")
+    if journal.notice:
+        _notify(journal.notice)
     return journal.outcomes(jobs, partial(search, max(1, count - journal.reusable))), journal.write
 
 

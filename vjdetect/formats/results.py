@@ -146,7 +146,7 @@ class RowFormat:
         return _encode(text.getvalue())
 
     def _csv_cell(self, cell: Any) -> Any:
-        if not isinstance(cell, str):
+        if not isinstance(cell, str) or cell == "-":  # Standard input's name is no formula.
             return cell
         return as_text(printable(cell) if self.terminal else cell)
 
