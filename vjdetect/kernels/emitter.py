@@ -1,18 +1,20 @@
 """Numba's types for vectors, and the LLVM idioms from which their operations are made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
 
-from .processor import VECTOR_BYTES
+from .processor import FEATURES, VECTOR_BYTES
 
 # What it makes is called with values, not with the types that its definition takes.
 intrinsic: Any = extending.intrinsic
 # The same, for a definition that needs the values of constant arguments.
 literal_intrinsic: Any = extending.intrinsic(prefer_literal=True)
+
+_REGISTER_BYTES = {"avx512bw": 64, "avx2": 32, "ssse3": 16, "neon": 16}
 
 
 class Vector(types.Type):
@@ -147,6 +149,21 @@ class Emitter:
         function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(function, values)
 
+    def instruction(self, names: Mapping[str, str]) -> Any:
+        """The result by one of the processor's own instructions, or None if it has none of them.
+
+        `names` has an LLVM intrinsic for some instruction sets. It is called on each register's
+        worth of the arguments.
+        """
+        size = self.types[0].count * self.types[0].dtype.bitwidth // 8
+        for feature, name in names.items():
+            parts, rest = divmod(size, _REGISTER_BYTES[feature])
+            if feature in FEATURES and not rest:
+                kind = ir.VectorType(self.result.element, self.result.count // parts)
+                pieces = zip(*(self.split(value, parts) for value in self.values), strict=True)
+                return self.join([self.call_named(name, kind, *piece) for piece in pieces])
+        return None
+
     def call(self, name: str, *values: Any) -> Any:
         """An LLVM intrinsic that returns the vector type of its arguments."""
         kind = values[0].type
@@ -171,6 +188,22 @@ def vector_of(like: Any) -> Vector:
     if isinstance(like, Pointers):
         return Vector(like.dtype, like.count * like.lanes)
     return Vector(like.dtype, VECTOR_BYTES * 8 // like.dtype.bitwidth)
+
+
+def x86_names(name: str) -> dict[str, str]:
+    """The intrinsics of an SSE2 instruction and of its wider forms, for `Emitter.instruction`."""
+    wider = name.replace("pmadd.wd", "pmaddw.d")
+    return {
+        "avx512bw": f"llvm.x86.avx512.{wider}.512",
+        "avx2": f"llvm.x86.avx2.{name}",
+        "ssse3": f"llvm.x86.sse2.{name}",
+    }
+
+
+@intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling function apart from its callers, so that its loop has every register."""
+    return emits(types.none(), lambda emit: emit.builder.function.attributes.add("noinline"))
 
 
 def prefix_of(dtype: Any) -> str:

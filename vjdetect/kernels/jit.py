@@ -31,8 +31,9 @@ def _private_flags(**flags: bool) -> dict[str, bool]:
 
 
 _KERNEL: Any = {"nogil": True, "error_model": "numpy", **_private_flags(no_cfunc_wrapper=True)}
-_ROUTINE: Any = {**_KERNEL, **_private_flags(_nrt=False, no_cpython_wrapper=True)}
-_INLINE: Any = {**_ROUTINE, "forceinline": True}
+_HELPER: Any = {**_KERNEL, **_private_flags(_nrt=False, no_cpython_wrapper=True)}
+_ROUTINE: Any = {**_HELPER, "forceinline": False}
+_INLINE: Any = {**_HELPER, "forceinline": True}
 
 
 @cache

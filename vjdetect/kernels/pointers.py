@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import ir
 
 from .emitter import Emitter, Pointers, emits, intrinsic, vector_of
+from .memory import CACHE_LINE
 from .processor import REGISTERS, VECTOR_BYTES
 from .shuffles import PIECE
 
@@ -18,7 +19,7 @@ MOST_RUNS = 4
 
 def packed_lanes(bits: int) -> int:
     """How many patches are packed into one vector, for integral images of this many bits."""
-    return max(PIECE, VECTOR_BYTES * 8 // bits)
+    return CACHE_LINE * 8 // bits
 
 
 def _joined_runs(bits: int) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .jit import inline, kernel, routine
 from .memory import CACHE_LINE
 from .pointers import in_pieces
-from .shuffles import CAN_PICK, PIECE, gather, pick_bytes
+from .shuffles import PIECE, gather, pick_bytes
 from .vectors import (
     as_type,
     at,
@@ -94,7 +94,7 @@ def resize(
         rows[3 * row + 2] = weight * 0x01000100
     for first in range((width - 1) & -count, -1, -count):
         # Up to a ratio of 2, the sources of a PIECE lie within a PIECE.
-        nearby = CAN_PICK
+        nearby = True
         for lane in range(count):
             left, weights[lane] = _locate(
                 view.x + x + first + lane, view.x_ratio, view.source_width

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .jit import inline, routine
 from .pointers import MOST_RUNS, side_by_side
 from .trees import NODE_WORDS, Stages, add_stage
-from .vectors import at, bits, lanes, load, load_for, lowest_bit, store, zeros_for
+from .vectors import at, bits, choose, lanes, load, load_for, lowest_bit, store, zeros_for
 
 
 class Runs(NamedTuple):
@@ -23,25 +23,32 @@ class Runs(NamedTuple):
     masks: NDArray[np.int64]
 
 
+# The number, the place and the mask of a list's last run, which stay in registers as it grows.
+_Last = tuple[int, int, int]
+_NO_RUN = 0, -64, 0
+
+
 def new_runs(count: int) -> Runs:
     """Room for `count` runs."""
     places, masks = np.zeros((2, 1 + count + MOST_RUNS), np.int64)
-    places[0] = -64
     return Runs(places, masks)
 
 
 @inline
-def _append(places: Any, masks: Any, count: int, place: int, mask: int, width: int) -> int:
-    """Add windows to a list of `count` runs of `width` lanes, and return its new length.
+def _append(runs: Any, last: _Last, place: int, mask: int, width: int) -> _Last:
+    """Add windows to the list of runs of `width` lanes that ends with `last`.
 
     The last run takes those that it covers, and a new run begins at the first of the others.
     """
-    gap = np.int64(min(np.uint64(place - places[count]), np.uint64(width)))
-    masks[count] |= mask << gap & (1 << width) - 1
+    (places, masks), (count, last_place, last_mask) = runs, last
+    gap = np.int64(min(np.uint64(place - last_place), np.uint64(width)))
+    masks[count] = last_mask = last_mask | mask << gap & (1 << width) - 1
     beyond = mask & -1 << width - gap
     lane = lowest_bit(beyond | 1 << width)
-    places[count + 1], masks[count + 1] = place + lane, mask >> lane
-    return count + (beyond != 0)
+    places[count + 1] = place = place + lane
+    masks[count + 1] = mask = mask >> lane
+    begins = beyond != 0
+    return count + begins, choose(begins, place, last_place), choose(begins, mask, last_mask)
 
 
 @inline
@@ -81,7 +88,7 @@ def list_unskipped(
     This is OpenCV's rule that a window which fails the first stage hides the next one. `hidden`
     says for each row whether the previous tile hides its first window, and is updated.
     """
-    places, masks, count = at(runs.places, 0), at(runs.masks, 0), np.int64(0)
+    listed, last = (at(runs.places, 0), at(runs.masks, 0)), _NO_RUN
     rows, pitch, windows = grid
     for row in range(rows):
         carry = hidden[row]
@@ -91,9 +98,9 @@ def list_unskipped(
             passed = bits(load_for(scores, place, norms) >= limit)
             unseen = _hidden_by(alive & ~passed, carry)
             carry = unseen >> lanes(norms) & 1
-            count = _append(places, masks, count, place, alive & passed & ~unseen, width)
+            last = _append(listed, last, place, alive & passed & ~unseen, width)
         hidden[row] = carry
-    return count
+    return last[0]
 
 
 @inline
@@ -129,7 +136,7 @@ def run_stages(
         node, size = at(nodes, start[0] * NODE_WORDS), start[1] - start[0]
         for spare in range(1, joined):
             places[count + spare], masks[count + spare] = places[count], 0
-        kept = np.int64(0)
+        last = _NO_RUN
         for run in range(1, count + 1, joined):
             windows = side_by_side(table, at(places, run), table)
             sums = side_by_side(scores, at(places, run), table)
@@ -141,6 +148,6 @@ def run_stages(
             passed = bits(score >= limit)
             for piece in range(joined):
                 mask = masks[run + piece] & passed >> piece * width
-                kept = _append(places, masks, kept, places[run + piece], mask, width)
-        count = kept
+                last = _append((places, masks), last, places[run + piece], mask, width)
+        count = last[0]
     return count

@@ -6,22 +6,17 @@ from llvmlite import ir
 from numba import types
 
 from .emitter import Emitter, emits, intrinsic, vector_of
-from .processor import FEATURES, VECTOR_BYTES
 
 # Every processor shuffles bytes quickly within a piece of this many.
 PIECE = 16
-# Generic LLVM has no shuffle by a variable, so here are the instructions and their widths.
-_BYTE_SHUFFLES = [
-    (name, size)
-    for feature, name, size in (
-        ("avx512bw", "llvm.x86.avx512.pshuf.b.512", 64),
-        ("avx2", "llvm.x86.avx2.pshuf.b", 32),
-        ("ssse3", "llvm.x86.ssse3.pshuf.b.128", 16),
-        ("neon", "llvm.aarch64.neon.tbl1.v16i8", 16),
-    )
-    if feature in FEATURES and size <= VECTOR_BYTES
-]
-CAN_PICK = bool(_BYTE_SHUFFLES)
+NO_BYTE = 128
+# Generic LLVM has no shuffle by a variable.
+_BYTE_SHUFFLES = {
+    "avx512bw": "llvm.x86.avx512.pshuf.b.512",
+    "avx2": "llvm.x86.avx2.pshuf.b",
+    "ssse3": "llvm.x86.ssse3.pshuf.b.128",
+    "neon": "llvm.aarch64.neon.tbl1.v16i8",
+}
 
 
 @intrinsic
@@ -63,16 +58,19 @@ def cumulative_sum(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def pick_bytes(_: Any, vector: Any, picks: Any) -> Any:
-    """Byte i becomes byte `picks[i]` of its own PIECE. It gives zeros unless CAN_PICK."""
+    """Byte i becomes byte `picks[i]` of its own PIECE, or 0 for a pick of NO_BYTE."""
 
     def body(emit: Emitter) -> Any:
-        if not CAN_PICK:
-            return emit.result(None)
-        name, size = _BYTE_SHUFFLES[0]
-        parts = zip(
-            *(emit.split(value, vector.count // size) for value in emit.values), strict=True
-        )
-        return emit.join([emit.call_named(name, part.type, part, order) for part, order in parts])
+        if native := emit.instruction(_BYTE_SHUFFLES):
+            return native
+        builder, (source, order), picked = emit.builder, emit.values, emit.result(None)
+        for lane in map(ir.IntType(8), range(vector.count)):
+            pick = builder.extract_element(order, lane)
+            place = builder.add(pick, lane.type(lane.constant & -PIECE))
+            wanted = builder.icmp_unsigned("<", pick, lane.type(PIECE))
+            byte = builder.select(wanted, builder.extract_element(source, place), lane.type(0))
+            picked = builder.insert_element(picked, byte, lane)
+        return picked
 
     return emits(vector(vector, picks), body)
 

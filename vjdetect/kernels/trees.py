@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import by_width, inline
+from .emitter import never_inline
+from .jit import by_width, inline, routine
 from .vectors import (
     add_saturating,
     at,
@@ -155,9 +156,10 @@ def _descend(left: Any, node: Any, reached: Any, score: Any) -> tuple[Any, Any]:
     return child, score
 
 
-@inline
+@routine
 def add_stumps(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
     """`score` plus the leaves of the `count` stumps from `node` on."""
+    never_inline()
     for _ in range(count):
         left = haar_value(table, node, norm) < splat_word(node[THRESHOLD], norm)
         leaf = where(left, splat_word(node[LEFT], table), splat_word(node[RIGHT], table))
@@ -165,9 +167,10 @@ def add_stumps(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
     return score
 
 
-@inline
+@routine
 def add_trees(table: Any, node: Any, count: int, norm: Any, score: Any, channels: bool) -> Any:
     """`score` plus the leaves of the whole trees in the `count` nodes from `node` on."""
+    never_inline()
     reached, value = splat(0, table), norm
     for _ in range(count):
         if not node[FLAGS] & REPEAT:

@@ -25,6 +25,7 @@ from .emitter import (
     literal_intrinsic,
     prefix_of,
     vector_of,
+    x86_names,
 )
 from .processor import REGISTERS as REGISTERS
 from .processor import VECTOR_BYTES as VECTOR_BYTES
@@ -188,6 +189,18 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def choose(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`where` for scalars. It takes no branch, which could not be predicted."""
+
+    def body(emit: Emitter) -> Any:
+        result = emit.builder.select(*emit.values)
+        result.set_metadata("unpredictable", emit.builder.module.add_metadata([]))
+        return result
+
+    return emits(chosen(condition, chosen, otherwise), body)
+
+
+@intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """An integer whose bit i is lane i, for at most 64 lanes."""
 
@@ -233,6 +246,9 @@ def multiply_high(_: Any, left: Any, right: Any) -> Any:
     wide = Vector(types.int32, left.count)
 
     def body(emit: Emitter) -> Any:
+        # LLVM would find the instruction too, but only after widening what a loop keeps constant.
+        if native := emit.instruction(x86_names("pmulh.w" if left.dtype.signed else "pmulhu.w")):
+            return native
         product = emit.builder.mul(*(emit.convert(value, left, wide) for value in emit.values))
         return emit.convert(emit.builder.lshr(product, product.type(16)), wide, left)
 
@@ -245,6 +261,8 @@ def multiply_pairs(_: Any, left: Any, right: Any) -> Any:
     wide, result = Vector(types.int32, left.count), Vector(types.int32, left.count // 2)
 
     def body(emit: Emitter) -> Any:
+        if native := emit.instruction(x86_names("pmadd.wd")):
+            return native
         product = emit.builder.mul(*(emit.convert(value, left, wide) for value in emit.values))
         sides = (emit.shuffle(product, product, range(side, left.count, 2)) for side in (0, 1))
         return emit.builder.add(*sides)
