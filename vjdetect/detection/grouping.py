@@ -1,40 +1,39 @@
-"""From the many windows that fire on an object to one box: our way, and OpenCV's."""
-
-from typing import Any
+"""From the many windows on an object to one box: non-maximum suppression, or OpenCV's grouping."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.grouping import COVERS, INSIDE, OVERLAPS, SIMILAR, claim_boxes
+from ..kernels.grouping import COVERS, INSIDE, OVERLAPS, SIMILAR, claim_boxes, cluster_boxes
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 
-def merge_windows(
-    boxes: Floats, weights: Floats, overlap: float = 0.3
+def cluster_windows(
+    boxes: Floats, weights: Floats, overlap: float
 ) -> tuple[Floats, Floats, Indices, Indices]:
-    """Cluster (n, 4) windows with positive weights, greedily.
+    """Greedy non-maximum suppression of (n, 4) windows with positive weights, with box voting.
 
     The heaviest free window leads a cluster, and claims every free window whose IoU with it is
-    above `overlap`. A cluster is then dropped if it overlaps a better one by as much, or if they
-    share most of the smaller.
+    above `overlap`.
 
     Returns, best first, each cluster's weighted mean box, its summed weight, its number of
     windows, and the index of its leader.
     """
-    if not len(boxes):
-        return np.empty((0, 4)), np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp)
-    order = (-weights).argsort(kind="stable")
-    boxes, weights = boxes.take(order, 0), weights[order]
-    owners = claim_boxes(boxes, OVERLAPS, overlap)
-    counts, evidence = np.bincount(owners), np.bincount(owners, weights)
-    leaders = counts.nonzero()[0]
-    leaders = leaders[(-evidence[leaders]).argsort(kind="stable")]
-    means = _sum_rows(owners, boxes * weights[:, None]).take(leaders, 0) / evidence[leaders, None]
-    kept = claim_boxes(means, COVERS, overlap) == np.arange(len(means))
-    leaders = leaders[kept]
-    return means[kept], evidence[leaders], counts[leaders], order[leaders]
+    return cluster_boxes(boxes, weights, OVERLAPS, overlap)[:4]
+
+
+def merge_windows(
+    boxes: Floats, weights: Floats, overlap: float = 0.3
+) -> tuple[Floats, Floats, Indices, Indices]:
+    """`cluster_windows`, without the clusters that lie on a better one.
+
+    A cluster is dropped if their IoU is above `overlap`, or if they share most of the smaller.
+    """
+    means, evidence, counts, leaders = cluster_windows(boxes, weights, overlap)
+    kept = cluster_boxes(means, evidence, COVERS, overlap).leaders
+    kept.sort()
+    return means.take(kept, 0), evidence[kept], counts[kept], leaders[kept]
 
 
 def group_rectangles(
@@ -51,14 +50,14 @@ def group_rectangles(
         weights = np.zeros(len(boxes))
     if threshold <= 0 or not len(boxes):
         return boxes, np.ones(len(boxes), np.int32), weights
-    owners = claim_boxes(boxes, SIMILAR, eps)
-    counts = np.bincount(owners).astype(np.int32)
-    leaders = (counts > threshold).nonzero()[0]
-    counts = counts[leaders]
-    sums = _sum_rows(owners, boxes).take(leaders, 0).astype(np.float32)
-    means = np.rint(sums * (1 / counts.astype(np.float32))[:, None]).astype(np.int32)
+    clusters = cluster_boxes(boxes, np.ones(len(boxes)), SIMILAR, eps)
+    chosen = (clusters.counts > threshold).nonzero()[0]
+    chosen = chosen[clusters.leaders[chosen].argsort()]
+    leaders, counts = clusters.leaders[chosen], clusters.counts[chosen].astype(np.int32)
+    sums = np.rint(clusters.boxes[chosen] * counts[:, None]).astype(np.float32)
+    means = np.rint(sums * (1 / counts.astype(np.float32))[:, None]).astype(np.int32, order="C")
     greatest = weights.copy()
-    np.maximum.at(greatest, owners, weights)
+    np.maximum.at(greatest, clusters.owners, weights)
     kept = ~_nested(means, counts, eps) if len(means) > 1 else slice(None)
     return means[kept], counts[kept], greatest[leaders[kept]]
 
@@ -70,9 +69,3 @@ def _nested(boxes: NDArray[np.int32], counts: NDArray[np.int32], eps: float) -> 
     around[order] = order[claim_boxes(boxes.take(order, 0), INSIDE, eps)]
     weaker = (counts[around] > np.maximum(counts, 3)) | (counts < 3)
     return weaker & (around != np.arange(len(boxes)))
-
-
-def _sum_rows(owners: NDArray[np.int32], rows: NDArray[Any]) -> Floats:
-    """Row i of the result is the sum of the (n, 4) `rows` whose owner is i."""
-    cells = owners[:, None] * 4 + np.arange(4)
-    return np.bincount(cells.ravel(), rows.ravel()).reshape(-1, 4).astype(np.float64, copy=False)

@@ -140,6 +140,21 @@ def _tree_nodes(cascade: Cascade, layout: Layout) -> NDArray[np.int32]:
     return nodes
 
 
+def sort_trees(stages: Stages, tree_sizes: NDArray[Any]) -> Stages:
+    """The stages with trees of like shape together, so that the kernels' branches are predictable.
+
+    The caller guarantees that the order in which leaves are added changes no result.
+    """
+    tree = np.repeat(np.arange(len(tree_sizes)), tree_sizes)
+    firsts = np.cumsum(tree_sizes) - tree_sizes
+    # The first few nodes' flags, one byte for each, stand for a tree's shape.
+    place = np.arange(len(tree)) - firsts[tree]
+    flags = stages.nodes[0, :, trees.FLAGS].astype(np.int64) << 8 * (place % 7)
+    shapes = np.bincount(tree, flags, len(tree_sizes))
+    order = np.lexsort((tree, shapes[tree], stages.starts.searchsorted(firsts, "right")[tree]))
+    return stages._replace(nodes=stages.nodes.take(order, 1))
+
+
 def stage_nodes(cascade: Cascade) -> NDArray[np.int64]:
     """(stages + 1,) the first node of each stage."""
     return cascade.tree_starts[cascade.stage_starts]
@@ -188,7 +203,9 @@ def tile_stages(cascade: Cascade) -> int:
     starts, channels = stage_nodes(cascade), stage_channels(cascade)
     budget = TILE_SHARE * _packing_cost(cascade, GREY)
     stages = 0
-    while stages < len(channels) and channels[stages] == GREY and starts[stages] < budget:
+    while stages < len(channels) and channels[stages] == GREY:
+        if starts[stages] + starts[stages + 1] > 2 * budget:
+            break
         stages += 1
     return stages
 

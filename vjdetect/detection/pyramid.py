@@ -84,11 +84,12 @@ def window_boxes(
     cascade: Cascade, levels: Sequence[Level], level: NDArray[Any], x: NDArray[Any], y: NDArray[Any]
 ) -> NDArray[np.float64]:
     """(n, 4) the box in the picture of each window on these `pyramid_levels`."""
-    boxes = np.empty((len(x), 4))
-    boxes[:, 0], boxes[:, 1], boxes[:, 2:] = x, y, cascade.box
-    boxes[:, :2] -= cascade.scan.overhang
-    boxes *= np.array([each.scale for each in levels])[level, None]
-    return boxes
+    boxes = np.empty((4, len(x)))
+    boxes[0], boxes[1] = x, y
+    boxes[2], boxes[3] = cascade.box
+    boxes[:2] -= cascade.scan.overhang
+    boxes *= np.array([each.scale for each in levels]).take(level)
+    return boxes.T
 
 
 class Octaves:

@@ -17,6 +17,8 @@ from .tiles import TILE_SIZES, ExactSearch, IntegerSearch, TileSearch
 # Windows in one call of the kernel: enough to be worth a thread, and few enough for Ctrl-C.
 SMALLEST_TASK, LARGEST_TASK = 15_000, 1_000_000
 
+_Windows = tuple[NDArray[np.int64], NDArray[np.float64]]
+
 
 class Hits(NamedTuple):
     """The windows that passed every stage, sorted by level, row and column."""
@@ -101,7 +103,7 @@ class Scanner:
         search, units = self._search, self.cascade.traits.score_units
         task = pixels, plan.bands, np.zeros(1, np.int64), LARGEST_TASK
 
-        def call(_: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        def call(_: int) -> _Windows:
             try:
                 work = self._idle.pop()
             except IndexError:

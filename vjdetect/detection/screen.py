@@ -20,6 +20,7 @@ from .program import (
     lane_words,
     link_trees,
     merge_corners,
+    sort_trees,
     stage_loops,
     stage_nodes,
     tile_layouts,
@@ -76,17 +77,19 @@ def compile_screen(cascade: Cascade, min_deviation: float, stride: int, plane: i
     if np.mean(tests.above - tests.below > LARGEST) > 0.1:
         return NO_SCREEN
     leaves, limits = _bound_sums(cascade)
-    # A node with a node below it becomes two, since a doubtful window may belong on either side.
-    inner = (cascade.children > 0).any(1)
+    lowest, highest = _leaf_ranges(cascade, leaves)
+    favours_left = lowest[:, 0] >= highest[:, 1]
+    # A doubtful window goes to the side whose leaves are all the higher. A node that has no such
+    # side becomes two, of which the second gives those windows the best leaf below it.
+    inner = ~favours_left & (lowest[:, 1] < highest[:, 0])
     firsts = np.concatenate([[0], np.cumsum(1 + inner)])
-    best = np.maximum.reduceat(leaves, _first_leaves(cascade)).repeat(cascade.tree_sizes)
+    best = highest.max(1)
     tables = []
     for layout in tile_layouts(stride, 2 * plane):
         nodes = feature_nodes("haar16", tests.features, layout)
         nodes[:, : trees.WEIGHTS] += plane * tests.coarse[:, None]
         merge_corners(nodes, tests.features.weights)
         link_trees("haar16", nodes, cascade, leaves)
-        favours_left = ~inner & (nodes[:, trees.LEFT] > nodes[:, trees.RIGHT])
         nodes[:, trees.THRESHOLD] = lane_words(
             "haar16", np.where(favours_left, tests.above, tests.below)
         )
@@ -98,9 +101,23 @@ def compile_screen(cascade: Cascade, min_deviation: float, stride: int, plane: i
         nodes[first + 1, trees.FLAGS] = trees.REPEAT
         tables.append(nodes)
     starts, loops = firsts[stage_nodes(cascade)], stage_loops(cascade)
-    return Screen(
-        Stages(np.stack(tables), starts, loops, limits, cascade.running), gain, tests.shift
-    )
+    stages = Stages(np.stack(tables), starts, loops, limits, cascade.running)
+    return Screen(sort_trees(stages, np.diff(firsts[cascade.tree_starts])), gain, tests.shift)
+
+
+def _leaf_ranges(cascade: Cascade, leaves: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """(nodes, 2) the lowest leaf on each node's left and right, and the highest."""
+    tree = np.repeat(np.arange(len(cascade.tree_sizes)), cascade.tree_sizes)
+    root, children = cascade.tree_starts[tree, None], cascade.children
+    lowest = highest = leaves[root + tree[:, None] - np.minimum(children, 0)]
+    below = root + np.maximum(children, 0)
+    # Each round settles one more level of every tree, counted from the leaves.
+    while True:
+        lower = np.where(children > 0, lowest.min(1)[below], lowest)
+        higher = np.where(children > 0, highest.max(1)[below], highest)
+        if np.array_equal(lower, lowest) and np.array_equal(higher, highest):
+            return lowest, highest
+        lowest, highest = lower, higher
 
 
 def _upright(features: Features) -> Features:

@@ -1,172 +1,262 @@
-"""Finding which boxes belong together, with a k-d tree over their four edges.
+"""Greedy non-maximum suppression and OpenCV's clustering, with a k-d tree over the boxes' edges.
 
 A box leaves the tree once it is claimed, so a dense pile is walked once, not once for each box.
+The leaves are large, and a vector of their boxes is tested at a time.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .emitter import never_inline
 from .jit import inline, kernel, routine
+from .vectors import at, bits, choose, lanes, load, lowest_bit, maximum, minimum
 
 # When a box claims another. `limit` is OpenCV's eps for the first two, and an IoU for the others.
-SIMILAR = 0  # all four edges are near; what is claimed goes on to claim
-INSIDE = 1  # the other lies inside it, grown by a margin; every box claims, but never itself
-OVERLAPS = 2  # their IoU is above the limit
-COVERS = 3  # that, or they share more than COVERED of the smaller
+SIMILAR = 0  # All four edges are near, and what is claimed goes on to claim.
+INSIDE = 1  # The other lies inside it, grown by a margin. Every box claims, but never itself.
+OVERLAPS = 2  # Their IoU is above the limit.
+COVERS = 3  # Their IoU is above the limit, or they share more than COVERED of the smaller.
 COVERED = 0.6
 
-_LEAF_SIZE = 12
-# A node's links. Its boxes are `members[START:START + LIVE]`; its children CHILD and CHILD + 1.
-_START, _LIVE, _CHILD, _PARENT = range(4)
+_LEAF_SIZE = 64
+# The edges of a box that has left the tree. No rule claims it.
+_GONE = 1e300
+# A node's links. Its boxes are `members[START:END]`, of which LIVE are still in the tree. Its
+# children are CHILD and CHILD + 1.
+_START, _END, _LIVE, _CHILD, _PARENT, _LINKS = range(6)
 
 Floats = NDArray[np.float64]
-Integers = NDArray[np.int32]
-Edges = tuple[float, float, float, float]
+Indices = NDArray[np.int64]
 
 
-def claim_boxes(boxes: NDArray[Any], rule: int, limit: float) -> Integers:
-    """For (n, 4) x, y, width and height, taking turns in order: the box that claimed each.
+class Claims(NamedTuple):
+    """The k clusters that n boxes form, heaviest first. Each is led by a box that nothing claimed.
 
-    A box that nothing claimed names itself.
+    boxes: (k, 4) the weighted mean of each cluster's boxes.
+    weights, counts, leaders: (k,) their summed weight, their number, and the leader's index.
+    owners: (n,) the box that claimed each box. A leader names itself.
     """
+
+    boxes: Floats
+    weights: Floats
+    counts: Indices
+    leaders: Indices
+    owners: Indices
+
+
+def cluster_boxes(boxes: NDArray[Any], weights: Floats, rule: int, limit: float) -> Claims:
+    """Let (n, 4) x, y, width and height claim each other, taking turns from the heaviest.
+
+    Boxes of equal weight take their turns in order. The weights must be positive.
+    """
+    # Each row is padded by a vector, and there may be two nodes for each box.
     count = len(boxes)
-    edges = np.array(boxes, np.float64, order="C")
-    bounds, links = np.empty((2 * count + 1, 8)), np.empty((2 * count + 1, 4), np.int32)
-    owners = np.empty(count, np.int32)
-    scratch = np.empty((3, count + 1), np.int32)
-    _claim_all(edges, rule, float(limit), owners, np.empty((count, 4)), bounds, links, scratch)
-    return owners
-
-
-@inline
-def _edges(table: Floats, row: int, column: int) -> Edges:
-    return (
-        table[row, column],
-        table[row, column + 1],
-        table[row, column + 2],
-        table[row, column + 3],
+    floats, integers = np.empty((26, count + 8)), np.empty((7 + 2 * _LINKS, count + 8), np.int64)
+    floats[:4, :count], floats[4, :count] = boxes.T, weights
+    found = _cluster(count, rule, float(limit), floats, integers)
+    return Claims(
+        floats[:4, :found].T,
+        floats[4, :found],
+        integers[0, :found],
+        integers[1, :found],
+        integers[2, :count],
     )
 
 
-@inline
-def _may_claim(box: Edges, low: Edges, high: Edges, rule: int, limit: float) -> bool:
-    """Whether `box` may claim a box with edges from `low` to `high`; exact when those are equal."""
-    left, top, right, bottom = box
-    width, height = right - left, bottom - top
-    if rule == INSIDE:
-        across, down = np.rint(width * limit), np.rint(height * limit)
-        starts = (high[0] >= left - across) & (high[1] >= top - down)
-        return starts & (low[2] <= right + across) & (low[3] <= bottom + down)
-    # The edges in that range that are nearest to the box's own.
-    x0, y0 = min(max(left, low[0]), high[0]), min(max(top, low[1]), high[1])
-    x1, y1 = min(max(right, low[2]), high[2]), min(max(bottom, low[3]), high[3])
-    if rule == SIMILAR:
-        gap = max(max(abs(x0 - left), abs(y0 - top)), max(abs(x1 - right), abs(y1 - bottom)))
-        return gap <= limit * (min(width, high[2] - low[0]) + min(height, high[3] - low[1])) * 0.5
-    across, down = min(right, x1) - max(left, x0), min(bottom, y1) - max(top, y0)
-    shared, area = max(across, 0.0) * max(down, 0.0), width * height
-    overlaps = shared > limit * (area + (x1 - x0) * (y1 - y0) - shared)
-    if rule == OVERLAPS:
-        return overlaps
-    least = max(low[2] - high[0], 0.0) * max(low[3] - high[1], 0.0)
-    return overlaps | (shared > COVERED * min(area, least))
-
-
-@inline
-def _swap(points: Floats, members: Integers, first: int, second: int) -> None:
-    members[first], members[second] = members[second], members[first]
-    for edge in range(4):
-        points[first, edge], points[second, edge] = points[second, edge], points[first, edge]
+def claim_boxes(boxes: NDArray[Any], rule: int, limit: float) -> Indices:
+    """For (n, 4) boxes that take turns in order: the box that claimed each, or else itself."""
+    return cluster_boxes(boxes, np.ones(len(boxes)), rule, limit).owners
 
 
 @routine
-def _build(points: Floats, members: Integers, bounds: Floats, links: Integers) -> None:
-    """Split each node at the middle of the edge that varies most, until it is small."""
-    links[0, _START], links[0, _LIVE], links[0, _PARENT] = 0, len(points), -1
+def _sort(values: Any, count: int, order: Any, spare: Any) -> None:
+    """Merge sort the indices in `order` by falling value. Equal ones keep their order."""
+    never_inline()
+    length = 1
+    while length < count:
+        first = place = 0
+        while place < count:
+            second = middle = choose(first + length < count, first + length, count)
+            end = choose(middle + length < count, middle + length, count)
+            while first < middle and second < end:
+                later = values[order[second]] > values[order[first]]
+                spare[place] = order[choose(later, second, first)]
+                first, second, place = first + 1 - later, second + later, place + 1
+            first = choose(first < middle, first, second)
+            while place < end:
+                spare[place] = order[first]
+                first, place = first + 1, place + 1
+            first = end
+        for place in range(count):
+            order[place] = spare[place]
+        length *= 2
+
+
+@inline
+def _may_claim(box: Any, low: Any, high: Any, stride: int, rule: int, limit: float) -> int:
+    """A bit for each lane where `box` may claim a box with edges from `low` to `high`.
+
+    The answer is exact where those two are equal. Each has four rows that are `stride` apart.
+    """
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
+    low = load(low, 0), load(low, stride), load(low, 2 * stride), load(low, 3 * stride)
+    high = load(high, 0), load(high, stride), load(high, 2 * stride), load(high, 3 * stride)
+    if rule == INSIDE:
+        wider, taller = np.rint(width * limit), np.rint(height * limit)
+        starts = (high[0] >= left - wider) & (high[1] >= top - taller)
+        return bits(starts & (low[2] <= right + wider) & (low[3] <= bottom + taller))
+    # These are the edges in that range that are nearest to the box's own.
+    x0, y0 = minimum(maximum(left, low[0]), high[0]), minimum(maximum(top, low[1]), high[1])
+    x1, y1 = minimum(maximum(right, low[2]), high[2]), minimum(maximum(bottom, low[3]), high[3])
+    if rule == SIMILAR:
+        most = maximum(maximum(x0 - left, y0 - top), maximum(x1 - right, y1 - bottom))
+        least = minimum(minimum(x0 - left, y0 - top), minimum(x1 - right, y1 - bottom))
+        sides = minimum(width, high[2] - low[0]) + minimum(height, high[3] - low[1])
+        return bits(maximum(most, 0 - least) <= limit * sides * 0.5)
+    across, down = minimum(right, x1) - maximum(left, x0), minimum(bottom, y1) - maximum(top, y0)
+    shared, area = maximum(across, 0) * maximum(down, 0), width * height
+    claims = shared > limit * (area + (x1 - x0) * (y1 - y0) - shared)
+    if rule == COVERS:
+        smallest = maximum(low[2] - high[0], 0) * maximum(low[3] - high[1], 0)
+        claims |= shared > COVERED * minimum(area, smallest)
+    return bits(claims)
+
+
+@routine
+def _build(count: int, stride: int, tree: Any) -> None:
+    """Split each node at the middle of the edge that varies most, until it is small.
+
+    tree: four rows of edges, the box in each column, eight rows of twice the stride for the nodes'
+        lowest and highest edges, and their links.
+    """
+    never_inline()
+    points, members, bounds, links = tree
+    links[_START], links[_END], links[_PARENT] = 0, count, -1
     node, nodes = 0, 1
     while node < nodes:
-        start, end = links[node, _START], links[node, _START] + links[node, _LIVE]
-        widest, spread = 0, 0.0
-        for edge in range(4):
+        link = at(links, node * _LINKS)
+        start, end, widest, spread, middle = link[_START], link[_END], points, 0.0, 0.0
+        link[_LIVE], link[_CHILD], edge = end - start, 0, 0
+        while edge < 4 * stride:
             low, high = np.inf, -np.inf
             for place in range(start, end):
-                low, high = min(low, points[place, edge]), max(high, points[place, edge])
-            bounds[node, edge], bounds[node, edge + 4] = low, high
+                value = points[edge + place]
+                low, high = choose(value < low, value, low), choose(value > high, value, high)
+            bounds[2 * edge + node], bounds[2 * edge + 8 * stride + node] = low, high
             if high - low > spread:
-                widest, spread = edge, high - low
+                widest, spread, middle = at(points, edge), high - low, low + (high - low) / 2
+            edge += stride
         split = start
-        if end - start > _LEAF_SIZE:
-            middle = bounds[node, widest] + spread / 2
+        if end - start > _LEAF_SIZE and spread > 0:
             for place in range(start, end):
-                lower = points[place, widest] < middle
-                _swap(points, members, place, split)
+                lower = widest[place] < middle
+                members[place], members[split] = members[split], members[place]
+                for side in range(4):
+                    row = at(points, side * stride)
+                    row[place], row[split] = row[split], row[place]
                 split += lower
-        links[node, _CHILD] = 0
         if start < split < end:
-            links[node, _CHILD] = nodes
-            links[nodes, _START], links[nodes, _LIVE] = start, split - start
-            links[nodes + 1, _START], links[nodes + 1, _LIVE] = split, end - split
-            links[nodes, _PARENT] = links[nodes + 1, _PARENT] = node
-            nodes += 2
+            first, second = at(links, nodes * _LINKS), at(links, (nodes + 1) * _LINKS)
+            first[_START], first[_END], first[_PARENT] = start, split, node
+            second[_START], second[_END], second[_PARENT] = split, end, node
+            link[_CHILD], nodes = nodes, nodes + 2
         node += 1
 
 
-@kernel
-def _claim_all(
-    edges: Floats,
-    rule: int,
-    limit: float,
-    owners: Integers,
-    points: Floats,
-    bounds: Floats,
-    links: Integers,
-    scratch: Integers,
+@routine
+def _claim(
+    leader: int, boxes: Any, stride: int, rule: int, limit: float, tree: Any, lists: Any
 ) -> None:
-    """Fill `owners`. `edges` comes as x, y, width and height; the other tables are work space."""
-    members, queue, stack = scratch[0], scratch[1], scratch[2]
-    for index in range(len(edges)):
-        edges[index, 2] += edges[index, 0]
-        edges[index, 3] += edges[index, 1]
-        for edge in range(4):
-            points[index, edge] = edges[index, edge]
-        members[index], owners[index] = index, -1
-    _build(points, members, bounds, links)
-    for leader in range(len(edges)):
-        if owners[leader] < 0:
-            owners[leader] = leader
-        elif rule != INSIDE:
-            continue
-        queue[0], waiting = leader, 1
-        while waiting:
-            waiting -= 1
-            box = _edges(edges, queue[waiting], 0)
-            stack[0], depth = 0, 1
-            while depth:
-                depth -= 1
-                node = stack[depth]
-                first = links[node, _CHILD]
-                if first:
-                    for child in range(first, first + 2):
-                        low, high = _edges(bounds, child, 0), _edges(bounds, child, 4)
-                        stack[depth] = child
-                        depth += (links[child, _LIVE] > 0) & _may_claim(box, low, high, rule, limit)
-                    continue
-                start, claimed = links[node, _START], 0
-                last = start + links[node, _LIVE] - 1
-                for place in range(last, start - 1, -1):
-                    other, point = members[place], _edges(points, place, 0)
-                    if not _may_claim(box, point, point, rule, limit):
-                        continue
+    """Give the leader its turn. `lists` has the owners, and room for a queue and a stack."""
+    never_inline()
+    (points, members, bounds, links), (owners, queue, stack) = tree, lists
+    queue[0], waiting = leader, 1
+    while waiting:
+        waiting -= 1
+        own = at(boxes, queue[waiting])
+        box = own[0], own[stride], own[0] + own[2 * stride], own[stride] + own[3 * stride]
+        stack[0], depth = 0, 1
+        while depth:
+            depth -= 1
+            link = at(links, stack[depth] * _LINKS)
+            if child := link[_CHILD]:
+                low, high = at(bounds, child), at(bounds, child + 8 * stride)
+                near = _may_claim(box, low, high, 2 * stride, rule, limit)
+                for side in range(2):
+                    stack[depth] = child + side
+                    depth += near >> side & (links[(child + side) * _LINKS + _LIVE] > 0)
+                continue
+            first, end, claimed = link[_START], link[_END], 0
+            while first < end:
+                near = _may_claim(box, at(points, first), at(points, first), stride, rule, limit)
+                near &= (1 << min(end - first, lanes(points))) - 1
+                while near:
+                    place = first + lowest_bit(near)
+                    other, near = members[place], near & near - 1
                     if rule == INSIDE and other == leader:
                         continue
                     if owners[other] < 0 or rule == INSIDE:
-                        owners[other] = leader
-                        queue[waiting] = other
+                        owners[other], queue[waiting] = leader, other
                         waiting += rule == SIMILAR
-                    _swap(points, members, place, last - claimed)
+                    for side in range(4):
+                        points[side * stride + place] = _GONE
                     claimed += 1
-                while claimed and node >= 0:
-                    links[node, _LIVE] -= claimed
-                    node = links[node, _PARENT]
+                first += lanes(points)
+            while claimed:
+                link[_LIVE] -= claimed
+                if link[_PARENT] < 0:
+                    break
+                link = at(links, link[_PARENT] * _LINKS)
+
+
+@kernel
+def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indices) -> int:
+    """Turn the boxes and weights in the first rows into `Claims`, and count the clusters."""
+    stride = floats.shape[1]
+    boxes, weights, points = at(floats, 0), at(floats, 4 * stride), at(floats, 5 * stride)
+    counts, leaders, owners = at(integers, 0), at(integers, stride), at(integers, 2 * stride)
+    order, members, queue = (
+        at(integers, 3 * stride),
+        at(integers, 4 * stride),
+        at(integers, 5 * stride),
+    )
+    tree = points, members, at(floats, 10 * stride), at(integers, 7 * stride)
+    for box in range(count):
+        x, y = boxes[box], boxes[stride + box]
+        points[box], points[2 * stride + box] = x, x + boxes[2 * stride + box]
+        points[stride + box], points[3 * stride + box] = y, y + boxes[3 * stride + box]
+        order[box], members[box], owners[box] = box, box, -1
+    _sort(weights, count, order, queue)
+    _build(count, stride, tree)
+    found = np.int64(0)
+    for turn in range(count):
+        box = order[turn]
+        if owners[box] < 0:
+            owners[box], leaders[found], found = box, box, found + 1
+        elif rule != INSIDE:
+            continue
+        _claim(box, boxes, stride, rule, limit, tree, (owners, queue, at(integers, 6 * stride)))
+
+    # The tree's room now takes each owner's sums, in the order of the turns.
+    sums, totals, sizes = points, at(points, 4 * stride), members
+    for box in range(count):
+        sizes[box] = 0
+        for row in range(5):
+            sums[row * stride + box] = 0
+    for turn in range(count):
+        box = order[turn]
+        owner, weight = owners[box], weights[box]
+        sizes[owner] += 1
+        totals[owner] += weight
+        for row in range(4):
+            sums[row * stride + owner] += boxes[row * stride + box] * weight
+    _sort(totals, found, leaders, queue)
+    for cluster in range(found):
+        leader = leaders[cluster]
+        counts[cluster], weights[cluster] = sizes[leader], totals[leader]
+        for row in range(4):
+            boxes[row * stride + cluster] = sums[row * stride + leader] / totals[leader]
+    return found
