@@ -13,8 +13,7 @@ from PIL import Image
 from ..cascade import Cascade, odds_to_score
 from ..errors import InputError
 from ..formats.decoding import MAX_PIXELS
-from ..kernels.grouping import OVERLAPS, claim_boxes
-from .grouping import merge_windows
+from .grouping import cluster_windows, merge_windows
 from .network import ColourOctaves
 from .pyramid import pyramid_levels, window_boxes
 from .scanner import Plan, Scanner
@@ -182,24 +181,6 @@ class Search:
 
 
 ANGLE_SHARE, FINER_SHARE = 1.0, 0.5
-
-
-def cluster_windows(boxes: Floats, weights: Floats, overlap: float) -> tuple[Any, ...]:
-    if not len(boxes):
-        return merge_windows(boxes, weights)
-    order = (-weights).argsort(kind="stable")
-    boxes, weights = boxes.take(order, 0), weights[order]
-    owners = claim_boxes(boxes, OVERLAPS, overlap)
-    counts, evidence = np.bincount(owners), np.bincount(owners, weights)
-    leaders = counts.nonzero()[0]
-    leaders = leaders[(-evidence[leaders]).argsort(kind="stable")]
-    sums = np.column_stack([np.bincount(owners, side * weights) for side in boxes.T])
-    return (
-        sums[leaders] / evidence[leaders, None],
-        evidence[leaders],
-        counts[leaders],
-        order[leaders],
-    )
 
 
 def window_weights(cascade: Cascade, sums: Floats) -> Floats:

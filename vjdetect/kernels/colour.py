@@ -56,6 +56,8 @@ def weigh_channels(pixels: np.ndarray, weights: tuple[int, int, int]) -> np.ndar
         raise ValueError(f"expected 3 or 4 channels of uint8, not {pixels.shape} {pixels.dtype}")
     if pixels.shape[2] == 3 and pixels.strides[2] < 0:  # `bgr[..., ::-1]` needs no copy.
         pixels, weights = pixels[..., ::-1], weights[::-1]
+    if pixels.strides == (4 * pixels.shape[1], 4, 1):  # Nor does `rgba[..., :3]`.
+        pixels = np.lib.stride_tricks.as_strided(pixels, (*pixels.shape[:2], 4))
     source = np.ascontiguousarray(pixels).view()
     source.flags.writeable = False  # One compiled version serves writable input too.
     grey = np.empty(pixels.shape[:2], np.uint8)

@@ -182,7 +182,8 @@ def _claim(
         while depth:
             depth -= 1
             link = at(links, stack[depth] * _LINKS)
-            if child := link[_CHILD]:
+            child = link[_CHILD]
+            if child:
                 low, high = at(bounds, child), at(bounds, child + 8 * stride)
                 near = _may_claim(box, low, high, 2 * stride, rule, limit)
                 for side in range(2):
