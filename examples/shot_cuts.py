@@ -81,10 +81,15 @@ def piece(shot: Shot, rate: float, rng: np.random.Generator) -> Iterator[Frames]
     passer_by = rng.random() < 0.25
     patch = rng.choice(shot.frames)[::-2, ::2][: size[0], : int(size[1] * rng.uniform(0.1, 0.35))]
     place, pace = rng.uniform(0, size[1]), rng.normal(0, 0.7) * size[1] * min(1 / rate, 0.5)
+    wall = rng.uniform(0, 255) if rng.random() < 0.1 else None  # It hides all but a small subject.
+    subject = tuple(slice(side // 3, int(side * rng.uniform(0.35, 0.8))) for side in size)
     for number, frame in enumerate(frames):
         top, left = (corner + number * pan).clip(0, whole - size).astype(int)
         view = frame[top : top + size[0], left : left + size[1]].astype(np.float32)
-        if passer_by:
+        if wall is not None:
+            view, whole_view = np.full_like(view, wall), view
+            view[subject] = whole_view[subject]
+        elif passer_by:
             covered = view[-len(patch) :, int(place + number * pace) % size[1] :]
             covered[:, : patch.shape[1]] = patch[:, : covered.shape[1]]
         if number == flash:
@@ -99,12 +104,15 @@ def splice(shots: Sequence[Shot], clips: int, rng: np.random.Generator) -> Pairs
         comparer, rate = FrameComparer(), rng.choice(RATES)
         light = rng.uniform(0.25, 1) if rng.random() < 0.3 else 1
         gamma = rng.uniform(1, 4) if rng.random() < 0.4 else 1  # a dark stage with bright spots
+        noise = rng.uniform(0, 8) * (rng.random() < 0.3)  # a poor sensor's, in grey levels
         # No shot follows its own neighbour, since a jolt of the camera may be all that parts them.
         order = rng.integers(len(shots)) + rng.integers(2, len(shots) - 1, PIECES).cumsum()
         for place, index in enumerate(order % len(shots)):
             for number, view in enumerate(piece(shots[index], rate, rng)):
-                grey = (16 + 219 * light * (view / 255).clip(0, 1) ** gamma).astype(np.uint8)
-                if differences := comparer.compare(grey, 1 / rate):
+                grey = 16 + 219 * light * (view / 255).clip(0, 1) ** gamma
+                if noise:
+                    grey = (grey + noise * rng.standard_normal(grey.shape, np.float32)).clip(0, 255)
+                if differences := comparer.compare(grey.astype(np.uint8), 1 / rate):
                     rows.append(differences)
                     cuts.append(place > 0 and number == 0)
     counts = clips * (PIECES - 1), clips * PIECES * (PIECE_FRAMES - 1)

@@ -20,7 +20,7 @@ SAMPLES = 4  # along each side of a cell
 BLACK = 20  # a little over video's black, which is 16
 NOISE = 8  # grey levels added to a frame's contrast, so that a blank wall's noise is no change
 TOLERANCE = 0.15  # of that contrast
-STILL = 0.15  # of that contrast. Frames whose cells differ by less on average need no closer look.
+STILL = 0.1  # of that contrast. Frames whose cells differ by less on average need no closer look.
 SUDDEN = 0.25  # of the cells, beyond the share that motion has been changing
 
 Cells = NDArray[np.float32]
