@@ -19,11 +19,13 @@ from timing import best_times, print_table
 
 from vjdetect import Detector, Tracker
 from vjdetect.evaluation.matching import box_overlaps
+from vjdetect.video.frames import Converter
 from vjdetect.video.reader import VideoReader
 
 SHOTS, SHOT_FRAMES = 10, 60
-FIRST_FRAMES = 5
 ASTRONAUT = Path(__file__).parents[1] / "datasets" / "astronaut.jpg"
+
+Boxes = NDArray[np.float64]
 
 
 def decode(path: Path) -> None:
@@ -50,8 +52,8 @@ def speed(data: Path, model: str, folder: Path) -> None:
 
 
 def judge(
-    found: Sequence[tuple[NDArray[np.float64], NDArray[np.int64] | None]],
-    truth: Sequence[NDArray[np.float64]],
+    found: Sequence[tuple[Boxes, NDArray[np.int64] | None]],
+    truth: Sequence[Boxes],
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], int]:
     """Each face's error (frames, FACES, 4; NaN if missed), its track (0 if none), false boxes."""
     errors = np.full((len(truth), FACES, 4), np.nan)
@@ -68,44 +70,51 @@ def judge(
     return errors, tracks, false
 
 
-def quality(data: Path, model: str, folder: Path, seed: int) -> None:
-    size, clip = (640, 360), folder / "moving.mp4"
-    frames, truth = zip(*shots(data, size, SHOTS, SHOT_FRAMES, seed), strict=True)
-    encode(clip, frames, size)
-    detector = Detector(model)
-    tracker = Tracker(detector, 40)
-    with VideoReader(str(clip)) as video:
-        greys = [video.grey(frame).copy() for frame in video.frames()]
-    single = judge([(detector.detect(grey, 40).boxes, None) for grey in greys], truth)
-    followed = [tracker.update(grey) for grey in greys]
+def compare(
+    detector: Detector, frames: Sequence[NDArray[np.uint8]], truth: Sequence[Boxes], every: int
+) -> list[object]:
+    """A row of the table: frame-by-frame detection and tracking, on every Nth frame."""
+    numbers = np.arange(0, len(frames), every)
+    frames, truth, shot_of = frames[::every], truth[::every], numbers // SHOT_FRAMES
+    tracker = Tracker(detector, 40, fps=RATE, every=every)
+    followed = [tracker.update(frame) for frame in frames]
+    single = judge([(detector.detect(frame, 40).boxes, None) for frame in frames], truth)
     tracked = judge([(faces.boxes, faces.ids) for faces in followed], truth)
 
-    by_shot = (SHOTS, SHOT_FRAMES, FACES)
-    errors = [errors.reshape(*by_shot, 4)[:, FIRST_FRAMES:] for errors, _, _ in (single, tracked)]
-    recalls = [np.isfinite(error[..., 0]).mean() for error in errors]
+    errors = np.array([single[0], tracked[0]])
+    recalls = np.isfinite(errors[..., 0]).mean((1, 2))
     # Jitter: how much a box's error changes from one frame to the next, where both have a box.
-    steps = np.diff(errors, axis=2)
+    steps = np.diff(errors, axis=1)[:, np.diff(shot_of) == 0]
     jitters = np.sqrt((steps[:, np.isfinite(steps).all(0)] ** 2).mean(1))
     faces_of, shots_of = defaultdict(set), defaultdict(set)
-    for (shot, _, face), track in np.ndenumerate(tracked[1].reshape(by_shot)):
+    for (index, face), track in np.ndenumerate(tracked[1]):
         if track:
-            faces_of[shot, track].add(face)
-    for number, faces in enumerate(followed):
-        for track in faces.ids:
-            shots_of[track].add(number // SHOT_FRAMES)
+            faces_of[shot_of[index], track].add(face)
+            shots_of[track].add(shot_of[index])
     seen = {(shot, face) for (shot, _), faces in faces_of.items() for face in faces}
+    return [
+        f"{RATE / every:g}",
+        "{:.3f} / {:.3f}".format(*recalls),
+        f"{single[2]} / {tracked[2]}",
+        "{:.4f} / {:.4f}".format(*jitters),
+        sum(len(faces) > 1 for faces in faces_of.values()),
+        sum(map(len, faces_of.values())) - len(seen),
+        sum(len(each) > 1 for each in shots_of.values()),
+    ]
+
+
+def quality(data: Path, model: str, folder: Path, seed: int) -> None:
+    size, clip = (640, 360), folder / "moving.mp4"
+    drawn, truth = zip(*shots(data, size, SHOTS, SHOT_FRAMES, seed), strict=True)
+    encode(clip, drawn, size)
+    detector, to_grey = Detector(model), Converter("gray")
+    with VideoReader(str(clip)) as video:
+        frames = [to_grey(frame).copy() for frame in video.frames()]
+    print(f"{SHOTS} shots of {FACES} moving photos, frame by frame / tracked")
+    faults = "swapped numbers", "second numbers", "tracks across a cut"
     print_table(
-        [f"{SHOTS} shots of {FACES} moving photos", "frame by frame", "tracked"],
-        [
-            (f"recall, after {FIRST_FRAMES} frames", *(f"{recall:.3f}" for recall in recalls)),
-            ("jitter, in face sizes", f"{jitters[0]:.4f}", f"{jitters[1]:.4f}"),
-            ("jitter, as a ratio", "1", f"{jitters[1] / jitters[0]:.2f}"),
-            ("error, in face sizes", *(f"{np.nanmean(np.abs(error)):.4f}" for error in errors)),
-            ("false boxes", single[2], tracked[2]),
-            ("identity swaps", "", sum(len(faces) > 1 for faces in faces_of.values())),
-            ("faces that got a second number", "", len(faces_of) - len(seen)),
-            ("tracks across a cut", "", sum(len(each) > 1 for each in shots_of.values())),
-        ],
+        ["frames a second", "recall", "false boxes", "jitter, in face sizes", *faults],
+        (compare(detector, frames, truth, every) for every in (1, 4, 15)),
     )
 
 
