@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from time import monotonic
 from typing import Any
 
 import av
@@ -20,8 +21,9 @@ FRAMES_AHEAD = 6
 _ANY_TAGS: Any = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Times that FFmpeg makes up would misorder an AVI's B-frames.
 _FILE_OPTIONS = {"fflags": "-genpts"}
-# FFmpeg would otherwise hold back five seconds of a stream to study them. UDP loses packets.
-_STREAM_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "500000", "rtsp_flags": "prefer_tcp"}
+# FFmpeg would otherwise hold back five seconds of a stream to study them.
+_STREAM_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "500000"}
+_RTSP_OPTIONS = _STREAM_OPTIONS | {"rtsp_flags": "prefer_tcp"}  # UDP loses packets.
 
 
 class VideoReader:
@@ -210,14 +212,17 @@ def _open(source: MediaSource) -> Any:
     if source.is_file:
         # An absolute path is never taken for an address.
         target, options = os.path.abspath(target), _FILE_OPTIONS
+    elif source.is_address and target.startswith("rtsp"):
+        options = _RTSP_OPTIONS
     timeout = source.timeout if source.is_address else None
+    deadline = monotonic() + (timeout or math.inf)
     try:
         return av.open(
             target, format=source.format, container_options=options, timeout=timeout, **_ANY_TAGS
         )
     except (av.FFmpegError, OSError) as error:
         cause = "not a video, or cut off"
-        if isinstance(error, av.ExitError | TimeoutError):
+        if isinstance(error, TimeoutError) or monotonic() >= deadline:  # RTSP names no cause.
             cause = f"no answer in {source.timeout:g} s"
         elif isinstance(error, av.error.HTTPUnauthorizedError):
             cause = "the user name or the password is wrong"

@@ -103,6 +103,8 @@ def open_source(name: str, timeout: float | None) -> Iterator[MediaSource]:
 
 
 def _connect(address: Address, timeout: float | None, stack: ExitStack) -> MediaSource:
+    if address.password and "@" in address.place:  # A wrong guess would send it to a stranger.
+        raise OSError("it is not clear where the password ends; write every other @ as %40")
     for_ffmpeg = MediaSource(address.shown, address.whole, timeout=timeout, endless=True)
     if address.scheme in ("rtsp", "rtsps"):
         return for_ffmpeg
