@@ -1,12 +1,15 @@
 """OpenCV's stock cascades, made-up ones written without our writer, and the real OpenCV."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from plain_network import random_network
 
 import vjdetect
+from vjdetect.verifier import Step, Verifier
 
 HAAR = sorted(Path(vjdetect.data.haarcascades).glob("*.xml"))
 LBP = sorted(Path(vjdetect.data.lbpcascades).glob("*.xml"))
@@ -14,6 +17,13 @@ _ABSENT = pytest.mark.skip(reason="the LBP cascades are absent: apt install open
 STOCK = [pytest.param(path, id=path.stem) for path in HAAR + LBP]
 STOCK += [] if LBP else [pytest.param(None, id="lbp", marks=_ABSENT)]
 FRONTAL = vjdetect.data.haarcascades + "haarcascade_frontalface_alt2.xml"
+
+
+def frontal_with_verifier():
+    """A model that XML could express but for its verifier, which has random weights."""
+    steps = Step(0, floor=-100.0), Step(0, mirror=True, bias=10.0)
+    verifier = Verifier((random_network(np.random.default_rng(0)),), steps, landmarks=5)
+    return replace(vjdetect.load_model(FRONTAL), verifier=verifier)
 
 
 def items(parts):

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from opencv_cascades import FRONTAL, same_as_opencv
+from opencv_cascades import FRONTAL, frontal_with_verifier, same_as_opencv
 from skimage import data
 
 import vjdetect
@@ -25,7 +25,7 @@ def test_there_and_back(tmp_path):
 @pytest.mark.parametrize(
     ("names", "code", "cause"),
     [
-        (("default", "in.xml"), 1, "--preset opencv"),
+        (("cascade", "in.xml"), 1, "--preset opencv"),
         (("in.xml", "out.yaml"), 2, "out.yaml: the name must end in .json or .xml"),
         (("in.xml", "./in.xml"), 1, "this is the input"),
         (("gone.xml", "in.xml"), 1, "gone.xml: No such file"),
@@ -49,3 +49,12 @@ def test_only_a_model_is_replaced_and_that_is_kept(tmp_path):
     assert result.returncode == 0 and "kept as stock.old-1.xml" in result.stderr
     assert (tmp_path / "stock.old-1.xml").read_bytes() == content
     assert (tmp_path / "stock.xml").read_bytes() != content
+
+
+def test_a_verifier_is_kept_in_json_and_never_dropped_for_xml(tmp_path):
+    vjdetect.save_model(frontal_with_verifier(), tmp_path / "in.json")
+    assert convert(tmp_path, "in.json", "out.json").returncode == 0
+    assert (tmp_path / "out.json").read_bytes() == (tmp_path / "in.json").read_bytes()
+    result = convert(tmp_path, "in.json", "out.xml")
+    assert result.returncode == 1 and "cannot express a verifier;" in result.stderr
+    assert not (tmp_path / "out.xml").exists()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from opencv_cascades import frontal_with_verifier
 from PIL import Image
 
 import vjdetect
@@ -56,3 +57,14 @@ def test_the_picture_is_never_overwritten(tmp_path):
     result = inspect("paper", picture, "--report", tmp_path)
     assert result.returncode == 1 and "No window" in result.stdout
     assert picture.read_bytes() == before
+
+
+def test_a_verifier_gets_a_row_for_each_step(tmp_path):
+    vjdetect.save_model(model := frontal_with_verifier(), tmp_path / "model.json")
+    result = inspect(tmp_path / "model.json", ASTRONAUT, "--min-size", "60")
+    first, second = table(result)[-2:]
+    cost = model.verifier.networks[0].multiply_adds
+    assert (first[-3], second[-3]) == (f"{cost:,}", f"{2 * cost:,}")
+    found = vjdetect.Detector(model).detect(ASTRONAUT, min_size=60, threshold=0)
+    assert int(first[-2]) >= int(first[-1]) == int(second[-2]) >= int(second[-1]) == len(found) > 0
+    assert "Landmarks: 5." in result.stdout

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from opencv_cascades import FRONTAL, same_as_opencv
+from opencv_cascades import FRONTAL, frontal_with_verifier, same_as_opencv
 from skimage import data
 
 import vjdetect
@@ -27,7 +27,7 @@ def frontal():
 
 @pytest.fixture(scope="module")
 def own():
-    return CascadeClassifier("default")
+    return CascadeClassifier("cascade")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_load_answers_false_where_the_constructor_raises(tmp_path):
     ],
 )
 def test_a_missing_stock_file_comes_with_advice(name, advice, tmp_path):
-    with pytest.raises(InputError, match=rf'{advice}.*vjdetect.CascadeClassifier\("default"\)'):
+    with pytest.raises(InputError, match=rf'{advice}.*vjdetect.CascadeClassifier\("cascade"\)'):
         CascadeClassifier(tmp_path / name)
 
 
@@ -138,7 +138,7 @@ def test_cv2_is_never_imported():
     assert os.path.samefile(vjdetect.data.haarcascades, cv2.data.haarcascades)
 
 
-@pytest.mark.parametrize("model", [FRONTAL, "default"], ids=["xml", "default"])
+@pytest.mark.parametrize("model", [FRONTAL, "default"], ids=["xml", "own"])
 def test_threads_and_pickling_change_nothing(model):
     single = CascadeClassifier(model, threads=1)
     shared = pickle.loads(pickle.dumps(CascadeClassifier(model, threads=3)))
@@ -159,7 +159,7 @@ def test_an_xml_in_detector_reports_three_windows_or_more():
 
 
 def test_our_model_gives_the_detectors_boxes(own):
-    wanted = vjdetect.Detector("default").detect(GREY)
+    wanted = vjdetect.Detector("cascade").detect(GREY)
     boxes, _, scores = own.detectMultiScale3(BGR, 1.3, outputRejectLevels=True)
     assert boxes.dtype == np.int32 and len(boxes) == 1
     assert np.array_equal(boxes, np.rint(wanted.boxes)) and np.array_equal(scores, wanted.scores)
@@ -190,3 +190,21 @@ def test_a_model_that_xml_cannot_express_runs_as_in_detector():
     framed = replace(staged, scan=replace(staged.scan, margin=2))
     wanted = np.rint(vjdetect.Detector(framed).detect(GREY).boxes)
     assert len(wanted) and np.array_equal(CascadeClassifier(framed).detectMultiScale(GREY), wanted)
+
+
+@pytest.mark.parametrize("code", [cv2.COLOR_BGRA2BGR, cv2.COLOR_BGR2BGRA, cv2.COLOR_BGR2GRAY])
+def test_a_verifier_is_run_and_sees_the_colours(code):
+    model, picture = frontal_with_verifier(), cv2.cvtColor(BGR, code)
+    wanted = vjdetect.Detector(model).detect(GREY if picture.ndim == 2 else BGR[..., ::-1])
+    boxes, _, scores = CascadeClassifier(model).detectMultiScale3(picture)
+    assert len(wanted) and np.array_equal(scores, wanted.scores)
+    np.testing.assert_allclose(boxes, wanted.boxes, atol=1)
+
+
+@pytest.mark.parametrize("name", ["fast", "default", "accurate"])
+def test_each_face_model_finds_the_face_with_the_usual_arguments(name):
+    for picture in BGR, GREY:
+        ((x, y, width, height),) = CascadeClassifier(name).detectMultiScale(
+            picture, 1.1, 5, minSize=(30, 30)
+        )
+        assert np.hypot(x + width / 2 - 124, y + height / 2 - 116) < 15 and 70 < width < 125

@@ -28,21 +28,28 @@ def command(
     scale_factor: ScaleFactor = None,
     threads: Threads = None,
 ) -> None:
-    """Show a model's stages and first features, and how deep a picture's windows get."""
-    from ..formats.images import to_grey
+    """Show a model's stages, features and verifier, and how far a picture's windows get."""
+    from ..detection.search import Sizes
+    from ..formats.images import to_grey, to_pixels
     from ..formats.models import load_model
+    from ..inspection.candidates import count_candidates
     from ..inspection.depths import measure_depths
-    from ..inspection.summary import describe_depths, describe_model, stage_table
+    from ..inspection.summary import describe_depths, describe_model, stage_table, verifier_table
     from ..threads import thread_count
 
-    cascade, depths = load_model(model), None
+    cascade, depths, candidates = load_model(model), None, None
     if picture:
-        grey, sizes = to_grey(picture), (min_size, max_size, scale_factor)
+        pixels = to_pixels(picture) if cascade.verifier else to_grey(picture)
+        grey, sizes = to_grey(pixels), Sizes(min_size, max_size, scale_factor)
         depths = measure_depths(cascade, grey, *sizes, threads=thread_count(threads))
+        if cascade.verifier:
+            candidates = count_candidates(cascade, pixels, sizes, thread_count(threads))
     print(*describe_model(cascade), sep="\n")
     print_table(*stage_table(cascade, depths))
     if depths:
         print("", *describe_depths(depths), sep="\n")
+    if cascade.verifier:
+        print_table(*verifier_table(cascade.verifier, candidates))
     if not report:
         typer.echo("For the pictures, add --report DIR.", err=True)
         return

@@ -219,6 +219,7 @@ def export_obstacle(cascade: Cascade) -> str | None:
     tilted = (cascade.features.rectangles[..., 4] == TILTED) & (cascade.features.weights != 0)
     upright = ~tilted & (cascade.features.weights != 0)
     obstacles = {
+        "a verifier": cascade.verifier,
         "16-bit arithmetic and gradient channels": cascade.traits.integer,
         "a score that runs on from stage to stage": cascade.running,
         "a margin around the box": cascade.scan.margin > 0,

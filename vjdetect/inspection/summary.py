@@ -4,6 +4,7 @@ import numpy as np
 
 from ..cascade import Cascade
 from ..evaluation.summary import TextTable
+from ..verifier import Verifier
 from .depths import Depths
 from .stages import stage_features, stage_rates
 
@@ -42,6 +43,26 @@ def stage_table(cascade: Cascade, depths: Depths | None = None) -> TextTable:
     if depths:
         columns["left in the picture"] = [f"{count:,.0f}" for count in depths.reached[1:]]
     return TextTable(title, list(columns), np.transpose(list(columns.values())).tolist())
+
+
+def verifier_table(verifier: Verifier, candidates: list[int] | None = None) -> TextTable:
+    """A row for each step. `candidates` has a picture's count before each step, and at the end."""
+    header = ["step", "network", "patch", "channels of each layer", "multiply-adds"]
+    rows = []
+    for index, step in enumerate(verifier.steps):
+        network = verifier.networks[step.network]
+        patch = f"{network.size}x{network.size}" + " and mirrored" * step.mirror
+        channels = " ".join(str(len(layer.weights)) for layer in network.layers)
+        cost = network.multiply_adds * (1 + step.mirror)
+        rows.append([str(index + 1), str(step.network + 1), patch, channels, f"{cost:,}"])
+        if candidates:
+            rows[-1] += [f"{count:,}" for count in candidates[index : index + 2]]
+    title = "The verifier, which judges what passes the stages."
+    if verifier.landmarks:
+        title += f" Landmarks: {verifier.landmarks}."
+    if verifier.classes:
+        title += f" Classes: {', '.join(verifier.classes)}."
+    return TextTable(title, header + ["candidates", "left"] * bool(candidates), rows)
 
 
 def describe_depths(depths: Depths) -> list[str]:
