@@ -30,9 +30,9 @@ def rectangle_sum(table: NDArray, x: NDArray, y: NDArray, width: int, height: in
 
 def random_feature(rng: np.random.Generator) -> Feature:
     """Two or three bars side by side, of which the second is compared with the whole."""
-    bars, upright = rng.integers(2, 4), rng.random() < 0.5
-    thick, long = rng.integers(1, SIDE // bars + 1), rng.integers(1, SIDE + 1)
-    x, y = rng.integers(SIDE - bars * thick + 1), rng.integers(SIDE - long + 1)
+    bars, upright = int(rng.integers(2, 4)), rng.random() < 0.5
+    thick, long = int(rng.integers(1, SIDE // bars + 1)), int(rng.integers(1, SIDE + 1))
+    x, y = int(rng.integers(SIDE - bars * thick + 1)), int(rng.integers(SIDE - long + 1))
     feature: Feature = [(x, y, bars * thick, long, -1), (x + thick, y, thick, long, bars)]
     return feature if upright else [(y, x, h, w, weight) for x, y, w, h, weight in feature]
 
@@ -59,11 +59,8 @@ def adaboost(values: NDArray, labels: NDArray) -> Iterator[tuple[int, float, flo
         edges = weights @ labels - 2 * (weights * labels)[order].cumsum(1)[:, :-1]
         edges[ranked[:, 1:] == ranked[:, :-1]] = 0
         best, cut = divmod(int(np.abs(edges).argmax()), edges.shape[1])
-        error, threshold = (
-            np.clip((1 - edges[best, cut]) / 2, 1e-9, 1 - 1e-9),
-            ranked[best, cut + 1],
-        )
-        vote = 0.5 * np.log((1 - error) / error)
+        error = np.clip((1 - edges[best, cut]) / 2, 1e-9, 1 - 1e-9)
+        threshold, vote = ranked[best, cut + 1], 0.5 * np.log((1 - error) / error)
         weights *= np.exp(-labels * np.where(values[best] < threshold, -vote, vote))
         weights /= weights.sum()
         yield best, threshold, vote
@@ -103,7 +100,7 @@ def train_cascade(faces: NDArray, backgrounds: list[NDArray], stages: int) -> li
 
 def accepted(cascade: list[Stage], grey: NDArray) -> tuple[NDArray, NDArray]:
     """The x and y of the windows that pass every stage. A stage sees only those still alive."""
-    y, x = np.indices(np.subtract(grey.shape, SIDE - 1)).reshape(2, -1)
+    y, x = np.indices([side - SIDE + 1 for side in grey.shape]).reshape(2, -1)
     table, norm = integral_image(grey), normaliser(grey, x, y)
     alive = norm > 0
     for stumps, least in cascade:

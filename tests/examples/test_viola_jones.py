@@ -3,6 +3,7 @@ import re
 import numpy as np
 import viola_jones
 from skimage import data
+from walkthroughs import ROOT
 
 from vjdetect import AdaBoost, load_model
 from vjdetect.detection.pyramid import pyramid_levels, window_boxes
@@ -32,9 +33,10 @@ def test_its_adaboost_chooses_the_librarys_stumps():
         np.testing.assert_allclose([-vote, vote], stump.leaves)
 
 
-def test_the_toy_finds_a_face_that_it_never_saw(capsys):
-    viola_jones.main()
-    boxes = [box.split() for box in re.findall(r"\[(.*)\]", capsys.readouterr().out)]
+def test_the_toy_finds_a_face_that_it_never_saw():
+    """The manual's own test runs the lesson, and holds this page to what it prints."""
+    page = (ROOT / "docs" / "method.md").read_text()
+    boxes = [box.split() for box in re.findall(r"side = \[(.*)\]", page)]
     assert len(boxes) == 2
     for x, y, side in np.array(boxes, float):
         assert np.hypot(x + side / 2 - 224, y + side / 2 - 116) < 15 and 60 < side < 120

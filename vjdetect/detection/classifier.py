@@ -241,7 +241,8 @@ def _result(values: NDArray[Any]) -> Result:
 
 
 def _number(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and abs(value) < 2**31):
+    is_number = isinstance(value, Real)
+    if not (is_number and abs(value) < 2**31):
         raise InputError(f"{name} must be a number that fits 32 bits, not {value!r}")
     return float(value)
 
