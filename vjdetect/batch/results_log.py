@@ -94,7 +94,7 @@ class ResultsLog:
 def _outcome(entry: dict[str, Any], name: str) -> Outcome:
     listed = (Detection(*fields) for fields in entry["detections"])
     detections = tuple(
-        each._replace(landmarks=tuple(map(tuple, each.landmarks))) for each in listed
+        each._replace(landmarks=tuple((x, y) for x, y in each.landmarks)) for each in listed
     )
     if "frame" in entry:
         return Outcome(name, detections, frame=entry["frame"], time=entry["time"], done=0.0)

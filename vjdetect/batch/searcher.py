@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -42,7 +42,7 @@ class Searcher:
     def check(self) -> None:
         """Raise `OptionError` for options that no picture could be searched with."""
         options = self.options
-        arguments = options.for_detect() | {"roi": None}
+        arguments = replace(options, roi=None).for_detect()
         try:
             found = self.detector.detect(np.zeros((1, 1), np.uint8), **arguments)
         except InputError as error:
