@@ -4,6 +4,7 @@ import pty
 import re
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -92,6 +93,20 @@ def test_running_out_of_memory_fails_that_file_alone(tmp_path, monkeypatch, thre
     result = detect("photos", "--format", "csv", "--threads", threads)
     assert (result.exit_code, result.stderr) == (1, "vjdetect: photos/001.jpg: out of memory\n")
     assert [row["image"][7:] for row in read_rows(result.stdout_bytes)] == ["000.jpg", "002.jpg"]
+
+
+def test_large_photos_take_turns_on_one_thread(tmp_path, monkeypatch):
+    rows, threads = detect_rows(save_portraits(tmp_path, 6)), set()
+    search = Detector.detect
+
+    def noting(self, *arguments, **settings):
+        threads.add(threading.current_thread())
+        return search(self, *arguments, **settings)
+
+    monkeypatch.setattr(Detector, "detect", noting)
+    for name in ("LARGE_PIXELS", "_LARGE_BYTES"):
+        monkeypatch.setattr(f"vjdetect.batch.searcher.{name}", 0)
+    assert detect_rows(tmp_path, "--threads", 3) == rows and len(threads) == 1
 
 
 def test_a_bad_option_is_reported_once_and_before_any_output(tmp_path):

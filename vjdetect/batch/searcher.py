@@ -12,7 +12,8 @@ import numpy as np
 from ..detection.detector import Detector
 from ..errors import InputError, OptionError
 from ..formats.crops import NO_LANDMARKS
-from ..formats.images import Decoded, picture_size, read_file, to_pixels
+from ..formats.decoding import pixel_count
+from ..formats.images import Decoded, read_file, to_pixels
 from ..formats.results import Detection, Outcome
 from .library import Job, describe
 from .options import Options
@@ -51,21 +52,28 @@ class Searcher:
             raise OptionError(f"{'--align' if options.align else '--landmarks'} {NO_LANDMARKS}")
 
     def search(self, jobs: Sequence[Job]) -> Iterable[Outcome]:
-        """The outcomes of some photos, or of one video, which is searched as they are read."""
+        """The outcomes of some photos, or of one video.
+
+        A video or a large photo is searched only as they are read, and so on the reader's thread.
+        The allocator would otherwise keep a large photo's memory once for each thread.
+        """
         if jobs[0].is_video and not jobs[0].error:
             return self._search_video(jobs[0])
-        return [self.search_photo(job) for job in jobs]
+        if any(map(_is_large, jobs)):
+            return map(self._search_large, jobs)
+        return [self.search_photo(job, self._photo_detector) for job in jobs]
 
-    def search_photo(self, job: Job) -> Outcome:
+    def search_photo(self, job: Job, detector: Detector | None = None) -> Outcome:
         if job.error:
             return Outcome(job.name, status="failed", error=job.error)
         try:
-            if not _is_large(job):
-                return self._search_photo(job, self._photo_detector)
-            with _large_photo:
-                return self._search_photo(job, self.detector)
+            return self._search_photo(job, detector or self.detector)
         except MemoryError as error:
             return failure(job, error)
+
+    def _search_large(self, job: Job) -> Outcome:
+        with _large_photo:  # A cluster's worker has several readers.
+            return self.search_photo(job)
 
     @cached_property
     def _photo_detector(self) -> Detector:
@@ -127,10 +135,9 @@ def _allowed_shrink(detector: Detector, min_size: float | None) -> float:
 
 
 def _is_large(job: Job) -> bool:
-    with suppress(InputError, OSError):  # The search will report it.
+    with suppress(InputError, OSError, MemoryError):  # The search will report it.
         if job.content is None and os.path.getsize(job.path) > _LARGE_BYTES:
-            width, height = picture_size(job.path)
-            return width * height > LARGE_PIXELS
+            return pixel_count(job.path) > LARGE_PIXELS
     return False
 
 

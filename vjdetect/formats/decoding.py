@@ -104,6 +104,12 @@ def picture_size(source: PictureFile) -> tuple[int, int]:
         return image.size[::-1] if orientation(image) >= 5 else image.size
 
 
+def pixel_count(source: PictureFile) -> int:
+    """Quicker than `picture_size`, which may have to decode a PNG to learn which way up it is."""
+    with _seekable(source) as file, blame(file_name(source)), _opened(file) as image:
+        return image.width * image.height
+
+
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation, from 1 to 8, that is still to be applied."""
     if image.format == "TIFF":  # Pillow turns these itself.
