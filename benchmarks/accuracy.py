@@ -1,111 +1,95 @@
-"""The shipped models beside OpenCV's best cascade and YuNet, on photos that none was trained on.
+"""Accuracy against time: the shipped models, YuNet at several sizes, and OpenCV's best cascade.
 
-    python benchmarks/accuracy.py --data DIR
+    python benchmarks/accuracy.py --data DIR [--plot docs/images/accuracy.png]
 
-The first table has whole curves. The second has spoiled grey copies of FDDB's first fold, with
-every detector at its default threshold.
+Each detector is timed and scored with the same settings, on one thread, from decoded pixels.
 """
 
 import argparse
-import csv
-import io
-import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import cv2
-import numpy as np
-from benchmark import ALT2, MIN_SIZE, MODELS, yunet_search
-from PIL import Image, ImageFilter
-from timing import print_table
+from detectors import MODELS, YUNET_SCALES, finders, milliseconds, read_bgr, score
+from matplotlib.figure import Figure
+from timing import fddb_photos, print_table
 
-import vjdetect
-from vjdetect.evaluation.results import Result
-from vjdetect.formats.annotations import read_annotations
-from vjdetect.formats.images import read_picture, to_grey
-
-# From grey or RGB pixels and the least size to rows of x, y, width, height and score.
-Finder = Callable[[Any, int], Any]
+TIMED_PHOTOS = 100
+SLOW = "OpenCV alt2"
 
 
-def compress(grey: Any) -> Any:
-    Image.fromarray(grey).save(file := io.BytesIO(), "JPEG", quality=5)
-    return np.array(Image.open(file))
+class Point(NamedTuple):
+    """A detector's time for a photo, and its detection rates by the number of false positives."""
+
+    ms: float
+    fddb: dict[int, float]
+    cmu: dict[int, float]
 
 
-def add_noise(grey: Any) -> Any:
-    return (grey + np.random.default_rng(0).normal(0, 20, grey.shape)).clip(0, 255).astype(np.uint8)
+def measure(data: Path) -> dict[str, Point]:
+    runs = finders(data, whole_curves=True)
+    photos = [read_bgr(path) for path in fddb_photos(data, TIMED_PHOTOS)]
+    times = milliseconds({name: runs[name] for name in runs if name != SLOW}, photos, 5)
+    times |= milliseconds({SLOW: runs.pop(SLOW)}, photos, 1)
+    points = {
+        name: Point(times[name], *(score(data / s, find).rates for s in ("fddb", "cmu-mit")))
+        for name, find in runs.items()
+    }
+    # The two give the same boxes, which `benchmark_opencv.py` checks.
+    return points | {SLOW: points["alt2 in vjdetect"]._replace(ms=times[SLOW])}
 
 
-SPOILERS: dict[str, Callable[[Any], Any]] = {
-    "as they are": np.asarray,
-    "15% brightness": lambda grey: np.rint(0.15 * grey).astype(np.uint8),
-    "noise of 20 levels": add_noise,
-    "blur of 3 px": lambda grey: np.array(
-        Image.fromarray(grey).filter(ImageFilter.GaussianBlur(3))
-    ),
-    "JPEG at quality 5": compress,
-}
-
-
-def finders(data: Path, everything: bool) -> dict[str, Finder]:
-    """With `everything`, each reports far below its default threshold."""
-    stock: Any = cv2
-    alt2, yunet = stock.CascadeClassifier(ALT2), yunet_search(data, 0.1 if everything else 0.9)
-
-    def ours(detector: vjdetect.Detector, pixels: Any, size: int) -> Any:
-        found = detector.detect(pixels, size, 0 if everything else None)
-        return np.column_stack([found.boxes, found.scores])
-
-    def cascade(pixels: Any, size: int) -> Any:
-        grey, least = to_grey(pixels), 1 if everything else 3
-        boxes, neighbours = alt2.detectMultiScale2(grey, 1.1, least, minSize=(size, size))
-        return np.column_stack([np.reshape(boxes, (-1, 4)), neighbours])
-
-    def network(pixels: Any, _: int) -> Any:
-        order = cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR
-        faces = yunet(cv2.cvtColor(pixels, order))
-        return [] if faces is None else faces[:, [0, 1, 2, 3, -1]]
-
-    found: dict[str, Finder] = {name: partial(ours, vjdetect.Detector(name)) for name in MODELS}
-    return found | {"OpenCV alt2": cascade, "YuNet": network}
-
-
-def score(labels: Path, find: Finder, size: int, spoil: Any = None) -> Result:
-    with tempfile.TemporaryDirectory() as folder:
-        with (table := Path(folder, "found.csv")).open("w", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["image", "x", "y", "width", "height", "score"])
-            for picture in read_annotations(labels).pictures:
-                pixels = spoil(picture.read_grey()) if spoil else read_picture(picture.path)[0]
-                writer.writerows([picture.path, *row] for row in find(pixels, size))
-        return vjdetect.evaluate(labels, detections=table)[0]
-
-
-def curves(data: Path) -> Iterator[list[str]]:
-    for name, find in finders(data, everything=True).items():
-        cmu, fddb = score(data / "cmu-mit", find, 20), score(data / "fddb", find, MIN_SIZE)
-        rates = [cmu.rates[n] for n in (10, 50, 95)], [fddb.rates[n] for n in (100, 1000)]
-        yield [name, *(" / ".join(f"{rate:.3f}" for rate in some) for some in rates)]
+def plot(points: dict[str, Point], path: Path) -> None:
+    figure = Figure((11, 4.2), layout="constrained")
+    families = {
+        "vjdetect": (MODELS[:3], "o-", "C0"),
+        "vjdetect, pure cascades": (MODELS[3:], "o", "C9"),
+        "YuNet on ONNX Runtime": (tuple(YUNET_SCALES), "s-", "C1"),
+        "OpenCV's cascade file": (("alt2 in vjdetect", SLOW), "^:", "C7"),
+    }
+    panels = {
+        "Colour news photos (FDDB), at 100 false faces": lambda point: point.fddb[100],
+        "Grey scans with small faces (CMU+MIT), at 10 false faces": lambda point: point.cmu[10],
+    }
+    for axes, (title, rate) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for family, (names, style, colour) in families.items():
+            places = [(points[name].ms, 100 * rate(points[name])) for name in names]
+            axes.plot(*zip(*places, strict=True), style, color=colour, label=family)
+            for name, place in zip(names, places, strict=True):
+                offset = (-6, 6) if name in MODELS[:3] else (4, -12)
+                text = name.removeprefix("YuNet at ").replace("YuNet", "full size")
+                side = "right" if name in (*MODELS[:3], SLOW) else "left"
+                axes.annotate(text, place, offset, textcoords="offset points", ha=side, size=9)
+        axes.set(xscale="log", xlabel="milliseconds a photo", ylabel="faces found, %")
+        axes.set_title(title, size=11)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.13)
+        axes.grid(alpha=0.25)
+    figure.axes[0].legend(loc="upper right", fontsize=8)
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    data = parser.parse_args().data
-    print_table(["detector", "CMU+MIT at 10 / 50 / 95", "FDDB at 100 / 1,000"], curves(data))
-
-    fold = data / "fddb" / "FDDB-folds" / "FDDB-fold-01-ellipseList.txt"
-    defaults = finders(data, everything=False)
-
-    def row(name: str) -> list[str]:
-        results = (score(fold, find, MIN_SIZE, SPOILERS[name]) for find in defaults.values())
-        points = (result.operating_point for result in results)
-        return [name, *(f"{point.recall:.3f} ({point.false_positives})" for point in points)]
-
-    print_table(["recall (false positives)", *defaults], map(row, SPOILERS))
+    parser.add_argument("--plot", type=Path, help="write the plot to this PNG file")
+    options = parser.parse_args()
+    points = measure(options.data)
+    header = ["detector", "ms", "against YuNet at half", "against YuNet"]
+    print_table(
+        [*header, "FDDB at 100 / 1,000", "CMU+MIT at 10 / 50"],
+        (
+            [
+                name,
+                f"{ms:.2f}",
+                *(f"{points[peer].ms / ms:.2f}x" for peer in ("YuNet at half", "YuNet")),
+                f"{fddb[100]:.3f} / {fddb[1000]:.3f}",
+                f"{cmu[10]:.3f} / {cmu[50]:.3f}",
+            ]
+            for name, (ms, fddb, cmu) in points.items()
+        ),
+    )
+    if options.plot:
+        plot(points, options.plot)
 
 
 if __name__ == "__main__":

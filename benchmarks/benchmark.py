@@ -2,7 +2,7 @@
 
     python benchmarks/benchmark.py --data DIR [SECTION...]
 
-Without a section it runs photos, inputs, floor and commands. The others are the scripts
+Without a section it runs inputs, floor and commands. The others are the scripts
 `benchmark_SECTION.py`; `all` runs everything. It needs opencv-contrib-python 5.
 """
 
@@ -12,7 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,91 +20,22 @@ from typing import Any
 import cv2
 import numpy as np
 from commands import peak_megabytes
+from detectors import ALT2, MODELS, finders, milliseconds, read_bgr
 from PIL import Image
 from timing import best_times, fddb_photos, print_table
 
 import vjdetect
-from vjdetect.data import haarcascades
 from vjdetect.detection.pyramid import pyramid_levels
 from vjdetect.detection.scanner import Scanner
 from vjdetect.formats.images import find_images, to_grey
 from vjdetect.kernels.jit import kernel
-from vjdetect.threads import thread_count
 
-MODELS = ("fast", "default", "accurate", "paper")
-MIN_SIZE = 24
 ASTRONAUT = Path(__file__).parents[1] / "datasets" / "astronaut.jpg"
-ALT2 = haarcascades + "haarcascade_frontalface_alt2.xml"
 # The other benchmarks, and whether they read the public data.
 SCRIPTS = {
     "opencv": True, "formats": True, "evaluation": True, "batch": True, "video": True,
     "training": True, "features": False, "boosting": False,
 }  # fmt: skip
-
-Search = Callable[[Any], Any]
-
-
-def read_bgr(path: Path) -> Any:
-    return cv2.imread(str(path))
-
-
-def yunet_search(data: Path, threshold: float) -> Search:
-    network = str(data / "yunet" / "yunet_n.onnx")
-    yunet = cv2.FaceDetectorYN.create(network, "", (320, 320), threshold)
-
-    def search(picture: Any) -> Any:
-        yunet.setInputSize(picture.shape[1::-1])
-        return yunet.detect(picture)[1]
-
-    return search
-
-
-def searches(data: Path, threads: int) -> dict[str, Search]:
-    """Each takes decoded BGR pixels to grouped boxes."""
-    cv2.setNumThreads(threads)
-    found = {"YuNet": yunet_search(data, 0.5)}
-    for name in MODELS:
-        detect = vjdetect.Detector(name, threads).detect
-        found[name] = partial(detect, min_size=MIN_SIZE, threshold=0, bgr=True)
-    stock: Any = cv2
-    for name, classifier in {
-        "OpenCV default": stock.CascadeClassifier(ALT2.replace("alt2", "default")),
-        "OpenCV alt2": stock.CascadeClassifier(ALT2),
-        "alt2 in our class": vjdetect.CascadeClassifier(ALT2, threads=threads),
-    }.items():
-        found[name] = partial(classifier.detectMultiScale, minSize=(MIN_SIZE, MIN_SIZE))
-    return found
-
-
-def milliseconds(
-    runs: dict[str, Search], pictures: Sequence[Any], repeats: int
-) -> dict[str, float]:
-    """The mean over the pictures, from the best of some passes."""
-
-    def search_all(search: Search) -> None:
-        for picture in pictures:
-            search(picture)
-
-    for search in runs.values():
-        search(cv2.resize(pictures[0], (96, 96)))
-    best = best_times({name: partial(search_all, run) for name, run in runs.items()}, repeats)
-    return {name: 1000 * seconds / len(pictures) for name, seconds in best.items()}
-
-
-def photos(data: Path) -> None:
-    pictures = [read_bgr(path) for path in fddb_photos(data, 50)]
-    counts = sorted({1, thread_count(None)})
-    times = [milliseconds(searches(data, threads), pictures, 3) for threads in counts]
-    print_table(
-        ["FDDB photos", *(h for n in counts for h in (f"ms, {n} thread(s)", "against YuNet"))],
-        (
-            [
-                name,
-                *(c for ms in times for c in (f"{ms[name]:.2f}", f"{ms['YuNet'] / ms[name]:.2f}x")),
-            ]
-            for name in times[0]
-        ),
-    )
 
 
 def mosaic(tiles: Sequence[Any], width: int, height: int) -> Any:
@@ -121,7 +52,7 @@ def varied_inputs(data: Path) -> Iterator[tuple[str, Any]]:
     """The sizes are all tiled from the same four photos, so they differ in size alone."""
     tiles = [cv2.resize(read_bgr(path), (320, 240)) for path in fddb_photos(data, 4)]
     yield "64 px thumbnail", cv2.resize(read_bgr(ASTRONAUT)[20:220, 125:325], (64, 64))
-    sizes = {"VGA": (640, 480), "720p": (1280, 720), "1080p": (1920, 1080), "24 MP": (6000, 4000)}
+    sizes = {"VGA": (640, 480), "720p": (1280, 720), "1080p": (1920, 1080), "12 MP": (4000, 3000)}
     for name, size in sizes.items():
         yield name, mosaic(tiles, *size)
     faces = [read_bgr(path) for path in list(find_images(data / "fairface"))[:3000:10]]
@@ -133,29 +64,27 @@ def varied_inputs(data: Path) -> Iterator[tuple[str, Any]]:
 
 def inputs(data: Path) -> None:
     def rows() -> Iterator[list[str]]:
-        threaded, single = searches(data, 2), searches(data, 1)
-        runs = {
-            name: single[name] for name in ("YuNet", "default", "OpenCV alt2", "alt2 in our class")
-        }
-        runs |= {"two": threaded["default"], "class two": threaded["alt2 in our class"]}
+        threaded, single = (finders(data, whole_curves=False, threads=n) for n in (2, 1))
+        peers = "YuNet at half", "YuNet", "OpenCV alt2"
+        runs = {name: single[name] for name in (*peers, "default", "alt2 in vjdetect")}
+        runs |= {"two": threaded["default"], "class two": threaded["alt2 in vjdetect"]}
         for name, picture in varied_inputs(data):
             pixels = picture.size / 3
-            once = ("YuNet", "OpenCV alt2") if pixels > 1e7 else ()
+            once = peers if pixels > 1e6 else ()
             copies = [picture] * max(1, int(1e5 / pixels))
             ms = milliseconds(
-                {k: v for k, v in runs.items() if k not in once}, copies, 2 if once else 5
+                {k: v for k, v in runs.items() if k not in once}, copies, 2 if pixels > 1e7 else 5
             )
             ms |= milliseconds({k: runs[k] for k in once}, copies, 1)
-            ours, ours_alt2 = ms["default"], ms["alt2 in our class"]
+            ours, ours_alt2 = ms["default"], ms["alt2 in vjdetect"]
             yield [
-                name, f"{ours:.2f}", f"{ours * 1e6 / pixels:.1f}", f"{ms['YuNet'] / ours:.1f}x",
-                f"{ours / ms['two']:.2f}x", f"{ours_alt2:.2f}", f"{ours_alt2 * 1e6 / pixels:.1f}",
+                name, f"{ours:.2f}", *(f"{ms[peer] / ours:.1f}x" for peer in peers[:2]),
+                f"{ours / ms['two']:.2f}x", f"{ours_alt2:.2f}",
                 f"{ms['OpenCV alt2'] / ours_alt2:.1f}x", f"{ours_alt2 / ms['class two']:.2f}x",
             ]  # fmt: skip
 
-    both = ["ns a pixel", "against {}", "2 threads"]
-    header = ["input", "`default`, ms", *(h.format("YuNet") for h in both)]
-    print_table([*header, "alt2, ms", *(h.format("OpenCV") for h in both)], rows())
+    header = ["input", "`default`, ms", "against YuNet at half", "against YuNet", "2 threads"]
+    print_table([*header, "alt2, ms", "against OpenCV", "2 threads"], rows())
 
 
 @kernel
@@ -237,7 +166,7 @@ def commands(data: Path) -> None:
 
 
 def main() -> None:
-    own = {section.__name__: section for section in (photos, inputs, floor, commands)}
+    own = {section.__name__: section for section in (inputs, floor, commands)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
