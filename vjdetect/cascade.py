@@ -11,6 +11,7 @@ from .errors import InputError
 from .features import GRADIENTS, GREY, MAGNITUDE, TILTED, Features, frozen_table, positive_area
 from .verifier import Verifier
 
+MAX_PROPOSERS = 7
 Kind = Literal["haar", "lbp", "haar16"]
 Numbers = TypeVar("Numbers", float, NDArray[np.float64])
 
@@ -106,6 +107,7 @@ class ScanSettings:
     min_deviation: windows whose standard deviation is at most this are not looked at.
     evidence: the summed margin of a cluster of windows that gives a score of 0.5.
     threshold: the lowest score reported.
+    max_size: the shorter side of the largest box; None is no limit.
     """
 
     min_size: float | None = None
@@ -116,6 +118,7 @@ class ScanSettings:
     min_deviation: float = 1.0
     evidence: float = 1.0
     threshold: float = 0.5
+    max_size: float | None = None
 
     def __post_init__(self) -> None:
         limits = {
@@ -127,15 +130,18 @@ class ScanSettings:
             "min_deviation": (0, 128),
             "evidence": (1e-6, 1e9),
             "threshold": (0, 1),
+            "max_size": (1, 1_000_000),
         }
         for name, (low, high) in limits.items():
             value = getattr(self, name)
             whole = name in ("step", "margin", "overhang")
-            if value is None and name == "min_size":
+            if value is None and name in ("min_size", "max_size"):
                 continue
             if not isinstance(value, int if whole else int | float) or not low <= value <= high:
                 kind = "a whole number" if whole else "a number"
                 raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}")
+        if self.min_size and self.max_size and self.max_size < self.min_size:
+            raise InputError(f"max_size {self.max_size:g} is below min_size {self.min_size:g}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +168,7 @@ class Cascade:
         Brandt 2005) or starts at 0.
     info: how the model was made; plain JSON values that change no detection.
     verifier: the networks that judge what passes the stages, if the model has them.
+    proposers: further cascades, for objects of other shapes, whose candidates the verifier judges.
     """
 
     kind: Kind
@@ -178,6 +185,7 @@ class Cascade:
     scan: ScanSettings = ScanSettings()
     info: Mapping[str, Any] = field(default_factory=dict)
     verifier: Verifier | None = None
+    proposers: tuple["Cascade", ...] = ()
 
     def __post_init__(self) -> None:
         for name in _FLOAT_TABLES:
@@ -274,6 +282,10 @@ class Cascade:
             raise InputError("running must be true or false")
         if not isinstance(self.verifier, Verifier | None):
             raise InputError("verifier must be a Verifier or None")
+        if self.proposers and not self.verifier:
+            raise InputError("a model with further proposers needs a verifier")
+        if len(self.proposers) > MAX_PROPOSERS or any(each.verifier for each in self.proposers):
+            raise InputError(f"a model has at most {MAX_PROPOSERS} proposers, with no verifiers")
 
     def _check_shapes(self) -> None:
         nodes = len(self.features)

@@ -11,11 +11,8 @@ from numpy.typing import NDArray
 
 from .errors import InputError, require_number
 from .features import frozen_table
-from .kernels.limits import BLOCK, MOST_INPUTS
+from .kernels.limits import BLOCK, LANDMARKS, MOST_INPUTS
 
-# A network's outputs: the logit; the shift of the centre, as a share of the box; the logs of the
-# change in size and in aspect ratio; and the turn, in radians. Landmarks and classes follow.
-LOGIT, SHIFT, SIZE, ASPECT, TURN, LANDMARKS = 0, slice(1, 3), 3, 4, 5, 6
 MAX_PATCH, MAX_CHANNELS, MAX_LAYERS, MAX_STEPS = 128, 1024, 16, 8
 MAX_MULTIPLY_ADDS = 100_000_000
 
@@ -124,6 +121,7 @@ class Verifier:
 
     landmarks: 5 for the eyes, the nose and the mouth's corners, or 0. The last step gives them.
     classes: the names among which the last step chooses; none for a model of one class.
+    class_biases: what each class adds to its log-odds, so that one threshold suits all; or none.
     min_evidence: a cluster of windows with less is no candidate.
     overlap: in the end, a box whose IoU with a better one is higher is dropped. With one class,
         so is a box that shares most of the smaller with a better one.
@@ -138,6 +136,7 @@ class Verifier:
     min_evidence: float = 0.0
     overlap: float = 0.3
     search_penalty: float = 0.0
+    class_biases: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         require_number("the number of steps", len(self.steps), 1, MAX_STEPS)
@@ -149,6 +148,11 @@ class Verifier:
             raise InputError(f"a verifier has 0 or 5 landmarks, not {self.landmarks!r}")
         if not all(isinstance(name, str) and name for name in self.classes):
             raise InputError("a verifier's classes must be names")
+        object.__setattr__(self, "class_biases", tuple(self.class_biases))
+        for bias in self.class_biases:
+            require_number("a class's bias", bias, -100, 100)
+        if len(self.class_biases) not in (0, len(self.classes)):
+            raise InputError("a verifier needs a bias for each class, or for none")
         if max(step.network for step in self.steps) >= len(self.networks):
             raise InputError("a step names a network that the verifier lacks")
         needed = self.class_outputs.stop

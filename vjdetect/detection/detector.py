@@ -16,7 +16,9 @@ from ..formats.images import ImageLike, to_grey, to_pixels
 from ..formats.models import ModelSource, load_model
 from ..kernels.grouping import OVERLAPS, claim_boxes
 from ..threads import thread_count
-from .search import Detections, Search, Sizes, require_turnable
+from .detections import Detections
+from .search import Search
+from .windows import Sizes, require_turnable
 
 __all__ = ["ALL_ANGLES", "Detections", "Detector"]
 
@@ -74,7 +76,7 @@ class Detector:
     @property
     def default_min_size(self) -> float:
         """The shorter side of the smallest box that it searches for, unless told otherwise."""
-        return min(search.cascade.default_min_size() for search in self._searches)
+        return min(search.default_min_size for search in self._searches)
 
     def detect(
         self,

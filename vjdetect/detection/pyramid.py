@@ -52,6 +52,8 @@ def pyramid_levels(
         )
     if min_size is None:
         min_size = cascade.default_min_size(max_size)
+    if max_size is None and settings.max_size and min_size <= settings.max_size:
+        max_size = settings.max_size
     scale_factor = settings.scale_factor if scale_factor is None else scale_factor
     if not 1.01 <= scale_factor <= 4:
         raise InputError(f"the scale factor must be from 1.01 to 4, not {scale_factor}")

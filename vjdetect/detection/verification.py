@@ -8,92 +8,67 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.candidates import BOX, CLUSTER, LOG_ODDS, OUTPUT, POINTS, TILT, move_candidates
 from ..kernels.grouping import COVERS, OVERLAPS, claim_boxes
+from ..kernels.limits import SHIFT_X, TURN
 from ..threads import run_tasks
-from ..verifier import ASPECT, LOGIT, SHIFT, SIZE, TURN, Step, Verifier
+from ..verifier import Step, Verifier
 from .network import ColourOctaves, NetworkRunner
 
 Floats = NDArray[np.float64]
+Outputs = NDArray[np.float32]
 # Multiply-adds in one task: enough to be worth a thread, and few enough for Ctrl-C.
-TASK = 30_000_000
-# No output moves a box further, or changes the log of its size by more, than this.
-MOST_CORRECTION = 1.0
+TASK = 20_000_000
 # Where each landmark is found in a mirror image.
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 
 
 class Candidates(NamedTuple):
-    """Places that may hold an object.
+    """Places that may hold an object, as the rows that `kernels/candidates.py` describes."""
 
-    clusters: (n,) the cluster of windows that each began as.
-    landmarks: (n, landmarks, 2), and classes: (n, classes) logits, once a step has given them.
-    """
-
-    places: Floats
-    log_odds: Floats
-    clusters: NDArray[np.intp]
-    landmarks: Floats
-    classes: NDArray[Any]
+    rows: Floats
 
     @classmethod
     def proposed(cls, boxes: Floats, tilts: Floats, evidence: Floats) -> "Candidates":
         """From the cascade's clusters, whose tilts are in degrees."""
-        count = len(boxes)
-        nothing = np.zeros((count, 0, 2)), np.zeros((count, 0))
-        return cls(
-            places_of(boxes, np.radians(tilts)), np.log(evidence), np.arange(count), *nothing
-        )
+        rows = np.empty((len(boxes), OUTPUT))
+        rows[:, :2], rows[:, 2:4] = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
+        rows[:, TILT], rows[:, LOG_ODDS] = np.radians(tilts), np.log(evidence)
+        rows[:, CLUSTER] = np.arange(len(boxes))
+        return cls(rows)
 
-    def take(self, chosen: NDArray[np.intp]) -> "Candidates":
-        return Candidates(*(field.take(chosen, 0) for field in self))
+    @property
+    def places(self) -> Floats:
+        return self.rows[:, :LOG_ODDS]
 
-    def suppress(self, rule: int, overlap: float, floor: float = -np.inf) -> "Candidates":
-        """Non-maximum suppression: those from `floor` that no better one claims, best first."""
-        order = (-self.log_odds).argsort(kind="stable")[: np.count_nonzero(self.log_odds >= floor)]
-        if len(order) > 1:
-            owners = claim_boxes(boxes_of(self.places.take(order, 0)), rule, overlap)
-            order = order[owners == np.arange(len(order))]
-        return self.take(order)
+    @property
+    def log_odds(self) -> Floats:
+        return self.rows[:, LOG_ODDS]
 
 
 def places_of(boxes: Floats, tilts: Floats | float = 0.0) -> Floats:
-    places = np.empty((len(boxes), 5))
-    places[:, :2], places[:, 2:4], places[:, 4] = (
-        boxes[:, :2] + boxes[:, 2:] / 2,
-        boxes[:, 2:],
-        tilts,
-    )
-    return places
+    """From (n, 4) x, y, width and height."""
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    return np.column_stack([centres, boxes[:, 2:], np.broadcast_to(tilts, len(boxes))])
 
 
 def boxes_of(places: Floats) -> Floats:
     """(n, 4) x, y, width and height, before the tilt."""
-    boxes = places[:, :4].copy()
-    boxes[:, :2] -= boxes[:, 2:] / 2
-    return boxes
+    return np.hstack([places[:, :2] - places[:, 2:4] / 2, places[:, 2:4]])
 
 
-def to_picture(places: Floats, shares: NDArray[Any]) -> Floats:
-    """(n, k, 2) points of the picture, from shares of each place's sides about its centre."""
-    offsets = (shares * places[:, None, 2:4]).view(np.complex128)
-    return (offsets * np.exp(-1j * places[:, None, 4:])).view(np.float64) + places[:, None, :2]
-
-
-def corrected(places: Floats, outputs: NDArray[np.float32]) -> Floats:
+def corrected(places: Floats, outputs: Outputs) -> Floats:
     """The places to which a network's outputs point."""
-    changes = outputs[:, : TURN + 1].clip(-MOST_CORRECTION, MOST_CORRECTION)
-    moved = np.empty_like(places)
-    moved[:, :2] = to_picture(places, changes[:, None, SHIFT])[:, 0]
-    moved[:, 2] = places[:, 2] * np.exp(changes[:, SIZE] + changes[:, ASPECT])
-    moved[:, 3] = places[:, 3] * np.exp(changes[:, SIZE] - changes[:, ASPECT])
-    moved[:, 4] = places[:, 4] + changes[:, TURN]
-    return moved
+    rows, moved = np.zeros((len(places), OUTPUT)), np.empty((len(places), POINTS))
+    rows[:, :LOG_ODDS] = places
+    move_candidates(rows, np.ascontiguousarray(outputs), (0.0, 0.0, 0.0, -1.0), moved)
+    return moved[:, :LOG_ODDS].copy()
 
 
-def mirrored(outputs: NDArray[np.float32], landmarks: slice) -> NDArray[np.float32]:
+def mirrored(outputs: Outputs, landmarks: slice) -> Outputs:
     """The outputs for the mirror images of the patches."""
     result = outputs.copy()
-    result[:, [SHIFT.start, TURN]] *= -1
+    result[:, [SHIFT_X, TURN]] *= -1
     if landmarks.stop > landmarks.start:
         points = outputs[:, landmarks].reshape(-1, len(MIRRORED_LANDMARKS), 2) * (-1, 1)
         result[:, landmarks] = points[:, MIRRORED_LANDMARKS].reshape(-1, 2 * points.shape[1])
@@ -108,23 +83,21 @@ class Verification:
         self._runners = [NetworkRunner(network) for network in verifier.networks]
         self._chunks = [TASK // network.multiply_adds // 4 * 4 + 4 for network in verifier.networks]
 
-    def run(self, octaves: ColourOctaves, candidates: Candidates) -> Candidates:
-        """The candidates that pass every step, best first, with one for each object."""
-        steps = self.verifier.steps
-        for index, step in enumerate(steps):
-            candidates = self.advance(
-                index, candidates, self.look(step, octaves, candidates.places)
-            )
-        return candidates
+    def run(self, octaves: ColourOctaves, candidates: Candidates) -> tuple[Candidates, Outputs]:
+        """The candidates that pass every step, best first, and what the last step said."""
+        for index, step in enumerate(self.verifier.steps):
+            outputs = self.look(step, octaves, candidates.places)
+            candidates = self.advance(index, candidates, outputs)
+        return candidates, outputs
 
     def look(
         self, step: Step, octaves: ColourOctaves, places: Floats, owners: NDArray[Any] | None = None
-    ) -> NDArray[np.float32]:
+    ) -> Outputs:
         """(n, outputs) what the step's network says of each place."""
         runner, chunk = self._runners[step.network], self._chunks[step.network]
         size, context = runner.network.size, runner.network.context
 
-        def task(index: int) -> NDArray[np.float32]:
+        def task(index: int) -> Outputs:
             part = slice(index * chunk, (index + 1) * chunk)
             whose = None if owners is None else owners[part]
             outputs = runner(octaves.cut(places[part], size, context, whose))
@@ -136,21 +109,20 @@ class Verification:
         parts = run_tasks(task, max(-(-len(places) // chunk), 1), self._threads)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def advance(
-        self, index: int, candidates: Candidates, outputs: NDArray[np.float32]
-    ) -> Candidates:
-        """The candidates that are left after a step which gave these outputs."""
-        verifier, places = self.verifier, candidates.places
-        step = verifier.steps[index]
-        log_odds = step.carry * candidates.log_odds + step.weight * outputs[:, LOGIT] + step.bias
-        moved = Candidates(corrected(places, outputs), log_odds, *candidates[2:])
+    def advance(self, index: int, candidates: Candidates, outputs: Outputs) -> Candidates:
+        """What is left after a step which gave these outputs, and after non-maximum suppression."""
+        verifier, step = self.verifier, self.verifier.steps[index]
         if index + 1 < len(verifier.steps):
-            return moved.suppress(OVERLAPS, verifier.steps[index + 1].overlap, step.floor)
-        shares = outputs[:, verifier.landmark_outputs].reshape(len(places), verifier.landmarks, 2)
-        landmarks, classes = to_picture(places, shares), outputs[:, verifier.class_outputs]
-        rule = (
-            OVERLAPS if len(verifier.classes) > 1 else COVERS
-        )  # One kind of thing may lie on another.
-        return Candidates(*moved[:3], landmarks, classes).suppress(
-            rule, verifier.overlap, step.floor
-        )
+            rule, overlap, points = OVERLAPS, verifier.steps[index + 1].overlap, 0
+        else:
+            # One kind of thing may lie on another, but a part of a face is no second face.
+            rule = OVERLAPS if len(verifier.classes) > 1 else COVERS
+            overlap, points = verifier.overlap, verifier.landmarks
+        rows = np.empty((len(outputs), POINTS + 2 * points))
+        weights = float(step.carry), float(step.weight), float(step.bias), float(step.floor)
+        rows = rows[: move_candidates(candidates.rows, outputs, weights, rows)]
+        if len(rows) > 1:
+            rows = rows.take((-rows[:, LOG_ODDS]).argsort(kind="stable"), 0)
+            owners = claim_boxes(rows[:, BOX:POINTS], rule, overlap)
+            rows = rows.compress(owners == np.arange(len(rows)), 0)
+        return Candidates(rows)

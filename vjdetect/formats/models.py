@@ -20,7 +20,8 @@ from .verifiers import read_verifier, verifier_document
 
 ModelSource = Cascade | str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 
-# Version 2 adds the verifier. A model without one is written as version 1, which any release reads.
+# Version 2 adds the verifier, further proposers and a largest size. A model with none of them is
+# written as version 1, which any release reads.
 FORMAT, VERSION = "vjdetect-cascade", 2
 MAX_MODEL_BYTES = 64 << 20
 # Each table is stored as one flat list; these are the shapes of its rows. Unused rectangles are
@@ -124,13 +125,16 @@ def to_json(cascade: Cascade) -> bytes:
         "weights": weights[used],
         "leaves": cascade.leaves * scale,
     }
+    scan = asdict(cascade.scan)
+    if cascade.scan.max_size is None:
+        del scan["max_size"]
     header = {
         "format": FORMAT,
-        "version": VERSION if cascade.verifier else 1,
+        "version": VERSION if cascade.verifier or "max_size" in scan else 1,
         "kind": cascade.kind,
         "window": cascade.window,
         "running": cascade.running,
-        "scan": asdict(cascade.scan),
+        "scan": scan,
         "info": dict(cascade.info),
         "leaf_scale": scale,
     }
@@ -138,6 +142,8 @@ def to_json(cascade: Cascade) -> bytes:
     fields |= {name: _numbers(tables[name]) for name in _TABLES}
     if cascade.verifier:
         fields["verifier"] = json.dumps(verifier_document(cascade.verifier))
+    if cascade.proposers:
+        fields["proposers"] = f"[{b','.join(map(to_json, cascade.proposers)).decode()}]"
     return ("{\n" + ",\n".join(f'"{k}": {v}' for k, v in fields.items()) + "\n}\n").encode()
 
 
@@ -172,6 +178,7 @@ def _from_document(document: Any) -> Cascade:
     tables["leaves"] = frozen_table("leaves", tables["leaves"], np.float32) / document["leaf_scale"]
     if unknown := field("scan", dict).keys() - asdict(ScanSettings()).keys():
         raise InputError(f'"scan" has an unknown setting {min(unknown)!r}')
+    several = "proposers" in document
     return Cascade(
         kind=field("kind", str),
         window=tuple(field("window", list)),
@@ -179,7 +186,8 @@ def _from_document(document: Any) -> Cascade:
         running=field("running", bool),
         scan=ScanSettings(**document["scan"]),
         info=field("info", dict),
-        verifier=read_verifier(field("verifier", dict)) if document["version"] > 1 else None,
+        verifier=read_verifier(field("verifier", dict)) if "verifier" in document else None,
+        proposers=tuple(map(_from_document, field("proposers", list) if several else ())),
         **tables,
     )
 

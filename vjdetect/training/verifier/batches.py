@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...detection.verification import MIRRORED_LANDMARKS, to_picture
-from ...verifier import ASPECT, LANDMARKS, LOGIT, SHIFT, SIZE, TURN
+from ...detection.verification import MIRRORED_LANDMARKS
+from ...kernels.limits import ASPECT, LANDMARKS, LOGIT, SHIFT, SIZE, TURN
 from .augmentation import augment, blend_outside
 from .examples import Examples, Negatives
 from .recipes import ROUGH, Augmentation, Misplacement, NetworkRecipe
@@ -94,7 +94,8 @@ class Sampler:
     @staticmethod
     def _moved(truths: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArray[np.float64]:
         places = truths.copy()
-        places[:, :2] = to_picture(truths, moves[:, None, :2])[:, 0]
+        shifts = (moves[:, :2] * truths[:, 2:4]).view(np.complex128) * np.exp(-1j * truths[:, 4:])
+        places[:, :2] += shifts.view(np.float64)
         places[:, 2] *= np.exp(moves[:, 2] + moves[:, 3]) * moves[:, 5]
         places[:, 3] *= np.exp(moves[:, 2] - moves[:, 3])
         places[:, 4] += moves[:, 4]

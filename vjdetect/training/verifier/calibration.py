@@ -14,7 +14,8 @@ from ...detection.search import Search, Sizes
 from ...detection.verification import Candidates, Verification, boxes_of, corrected
 from ...evaluation.matching import box_overlaps
 from ...formats.images import to_grey
-from ...verifier import LOGIT, Step
+from ...kernels.limits import LOGIT
+from ...verifier import Step
 from .examples import MOST_OVERLAP, Scene
 
 # A candidate whose IoU with an object is at least this has found it.

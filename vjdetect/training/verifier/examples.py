@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...detection.network import ColourOctaves
 from ...detection.search import Search, Sizes
-from ...detection.verification import Candidates, boxes_of, places_of
+from ...detection.verification import boxes_of, places_of
 from ...evaluation.matching import box_overlaps
 from ...formats.images import to_grey
 from ...threads import run_tasks
@@ -115,7 +115,7 @@ class Examples:
                 search.propose(grey, Sizes(least * factor), [turn])
                 for factor, turn in ((rng.uniform(0.8, 1), 0), (rng.uniform(1, 1.3), angle))
             ]
-            return np.vstack([Candidates.proposed(c.boxes, c.angles, c.evidence)[0] for c in found])
+            return np.vstack([places_of(c.boxes, np.radians(c.angles)) for c in found])
 
         parts = run_tasks(visit, len(self.scenes), threads)
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])

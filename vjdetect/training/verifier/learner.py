@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ...detection.network import middle_of
 from ...kernels.limits import BLOCK, INPUT_UNITS, LARGEST, SOFTENING
-from ...verifier import LANDMARKS, LOGIT, TURN, Layer, Network
+from ...kernels.limits import LANDMARKS, LOGIT, TURN
+from ...verifier import Layer, Network
 from .batches import POSITIVES, Batch
 from .recipes import Convolution, NetworkRecipe
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ...detection.verification import Verification, corrected
 from ...errors import InputError
-from ...verifier import LOGIT, Network, Step, Verifier
+from ...kernels.limits import LOGIT
+from ...verifier import Network, Step, Verifier
 from .batches import Sampler
 from .examples import Examples, Negatives
 from .recipes import Augmentation, NetworkRecipe
@@ -22,7 +23,7 @@ MOST_DRAWN = 40
 
 def require_extra() -> None:
     if not (find_spec("jax") and find_spec("optax")):
-        raise InputError('training a verifier needs JAX: in the clone, pip install ".[verifier]"')
+        raise InputError('training a verifier needs JAX: pip install jax optax')
 
 
 def train_network(
