@@ -10,8 +10,7 @@ import optax
 from numpy.typing import NDArray
 
 from ...detection.network import middle_of
-from ...kernels.limits import BLOCK, INPUT_UNITS, LARGEST, SOFTENING
-from ...kernels.limits import LANDMARKS, LOGIT, TURN
+from ...kernels.limits import BLOCK, INPUT_UNITS, LANDMARKS, LARGEST, LOGIT, SOFTENING, TURN
 from ...verifier import Layer, Network
 from .batches import POSITIVES, Batch
 from .recipes import Convolution, NetworkRecipe

@@ -23,7 +23,7 @@ MOST_DRAWN = 40
 
 def require_extra() -> None:
     if not (find_spec("jax") and find_spec("optax")):
-        raise InputError('training a verifier needs JAX: pip install jax optax')
+        raise InputError("training a verifier needs JAX: pip install jax optax")
 
 
 def train_network(
