@@ -43,3 +43,8 @@ def test_a_long_label_is_written_whole(x):
     box = Detection(x, 40, 20, 20, 0.5, label="white-bishop")
     whole = drawn(box._replace(x=60))[:39].sum()
     assert drawn(box)[:39].sum() == whole > 2 * drawn(box._replace(label=""))[:39].sum()
+
+
+def test_labels_in_other_alphabets_can_be_told_apart():
+    box = Detection(60, 40, 20, 20, 0.5)
+    assert (drawn(box._replace(label="ферзь")) != drawn(box._replace(label="ладья"))).any()

@@ -39,7 +39,8 @@ def draw_detections(
         side = min(detection.width * scale[0], detection.height * scale[1])
         line = max(1, round(side / 60), round(min(height, width) / 400))
         letters = max(1, round(min(max(side / 5, 10 * min(scale)), 200)))
-        caption, font = _caption(detection), _font(letters)
+        caption = _caption(detection)
+        font = _font(letters, caption.isascii())
         length = font.getlength(caption, mode="1")
         start = points[:4, 0].min()
         if start < width:  # The caption moves in from the picture's edges.
@@ -66,5 +67,11 @@ def _caption(detection: Detection) -> str:
 
 
 @lru_cache(maxsize=64)
-def _font(size: int) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
-    return ImageFont.load_default(size)
+def _font(size: int, is_ascii: bool) -> ImageFont.ImageFont | ImageFont.FreeTypeFont:
+    """Pillow's own font has few letters beyond ASCII. Matplotlib's is slower to find."""
+    if is_ascii:
+        return ImageFont.load_default(size)
+
+    from matplotlib.font_manager import findfont
+
+    return ImageFont.truetype(str(findfont("DejaVu Sans")), size)
