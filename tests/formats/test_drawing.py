@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vjdetect.formats.drawing import corners, draw_detections
+from vjdetect.formats.drawing import GREEN, corners, draw_detections
 from vjdetect.formats.results import Detection
 
 
@@ -48,3 +48,9 @@ def test_a_long_label_is_written_whole(x):
 def test_labels_in_other_alphabets_can_be_told_apart():
     box = Detection(60, 40, 20, 20, 0.5)
     assert (drawn(box._replace(label="ферзь")) != drawn(box._replace(label="ладья"))).any()
+
+
+def test_a_caption_can_be_read_on_green():
+    pixels = np.full((100, 100, 3), GREEN, np.uint8)
+    draw_detections(pixels, [Detection(20, 40, 30, 30, 0.5)])
+    assert not pixels[:40, :, 1].all() and pixels[40:, :, 1].all()

@@ -27,18 +27,20 @@ def draw_detections(
     detections: Iterable[Detection],
     colour: int | Sequence[int] = GREEN,
     scale: tuple[float, float] = (1, 1),
+    black: int = 0,
 ) -> None:
     """Draw each box and its landmarks in place, under its class and its track number or score.
 
     pixels: (height, width) or (height, width, channels); any view of a picture will do.
     scale: pixels across and down for one unit of a box.
+    black: what lies behind a caption, so that it can be read on any picture.
     """
     height, width = pixels.shape[:2]
     for detection in detections:
         points = np.vstack([corners(detection), *detection.landmarks]) * scale
         side = min(detection.width * scale[0], detection.height * scale[1])
         line = max(1, round(side / 60), round(min(height, width) / 400))
-        letters = max(1, round(min(max(side / 5, 10 * min(scale)), 200)))
+        letters = max(1, round(min(max(side / 5, 12 * min(scale)), 200)))
         caption = _caption(detection)
         font = _font(letters, caption.isascii())
         length = font.getlength(caption, mode="1")
@@ -56,8 +58,9 @@ def draw_detections(
         pen.line(places[:4] + places[:2], 1, line, "curve")
         for x, y in places[4:]:
             pen.ellipse((x - line, y - line, x + line, y + line), 1)
-        baseline = max(min(y for _, y in places[:4]) - line - 1, letters)
-        pen.text((round(start - left), baseline), caption, 1, font, anchor="ls")
+        begin, foot = round(start - left), max(int(min(y for _, y in places[:4])) - line, letters)
+        pen.text((begin, foot - letters // 6), caption, 1, font, anchor="ls")
+        part[foot - letters : foot, max(0, begin) : max(0, begin + math.ceil(length))] = black
         part[np.asarray(mask)] = colour
 
 

@@ -66,9 +66,9 @@ class VideoWriter:
             self._add_streams(frame)
         picture, planes = self._canvas(frame)
         width, height = frame.geometry.shown_size
-        for plane, level in zip(planes, _GREEN_YUV, strict=True):
+        for plane, green, black in zip(planes, _GREEN_YUV, _BLACK_YUV, strict=True):
             scale = plane.shape[1] / width, plane.shape[0] / height
-            draw_detections(plane, detections, level, scale)
+            draw_detections(plane, detections, green, scale, black)
         tick = self._stream.codec_context.time_base
         stamp = round((frame.time + self._origin - self._shift) / tick)
         if self._last_stamp is not None:
