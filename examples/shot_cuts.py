@@ -59,7 +59,8 @@ def read_shots(path: Path) -> list[Shot]:
     with av.open(str(path)) as video:
         stream = video.streams.video[0]
         size = WIDTH, WIDTH * stream.codec_context.height // stream.codec_context.width
-        frames = np.array([f.reformat(*size, "gray").to_ndarray() for f in video.decode(stream)])
+        greys = [frame.reformat(*size, "gray").to_ndarray() for frame in video.decode(stream)]
+        frames = np.array(greys, np.uint8)
         rate = float(stream.average_rate or 25)
     steps = np.abs(np.diff([thumbnail(frame) for frame in frames], axis=0)).mean((1, 2))
     padded = np.pad(steps, 1)

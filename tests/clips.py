@@ -54,7 +54,8 @@ def save_clip(
             stream.set_display_rotation(rotation, hflip=mirror)
         if aspect:
             context.sample_aspect_ratio = aspect
-        audio = container.add_stream(sound, 48000, layout="mono") if sound else None
+        # FFmpeg's own Vorbis encoder is experimental, and takes only stereo.
+        audio = sound and container.add_stream(sound, 48000, {"strict": "-2"}, layout="stereo")
         if sound == "wmav2":
             audio.codec_context.bit_rate = 64_000
         for number, pixels in enumerate(frames):

@@ -191,6 +191,31 @@ def test_every_searched_frame_of_a_walk_has_its_row(every):
     assert_follows_the_walk(rows, range(0, 40, every))
 
 
+def test_a_drawn_webm_with_vorbis_sound_is_replaced_by_the_next():
+    clip = save_clip(Path("a.webm"), walk(3), codec="libvpx", sound="vorbis")
+    assert detect_rows(clip, "--draw", "drawn") == detect_rows(clip, "--draw", "drawn")
+    assert os.listdir("drawn") == ["a.webm"]
+    assert len(sound_packets("drawn/a.webm")) == len(sound_packets(clip))
+
+
+def test_a_real_face_has_no_second_track_on_its_mouth(shared_data):
+    rows = detect_rows(shared_data / "video" / "hamilton.mp4", "--start", 8.3, "--end", 9.3)
+    boxes = np.array([[float(row[name]) for name in ("x", "y", "width", "height")] for row in rows])
+    assert "240" in {row["frame"] for row in rows}
+    for row, box in zip(rows, boxes, strict=True):
+        others = [other is not row and other["frame"] == row["frame"] for other in rows]
+        assert (
+            not (abs(boxes[others, :2] + boxes[others, 2:] / 2 - centre(row)) < box[2:] / 2)
+            .all(1)
+            .any()
+        )
+
+
+def test_a_real_face_that_races_past_keeps_its_number(shared_data):
+    rows = detect_rows(shared_data / "video" / "bikes.mp4", "--start", 1.22, "--end", 1.62)
+    assert [(int(row["frame"]), row["track"]) for row in rows] == [(n, "1") for n in range(31, 41)]
+
+
 def test_a_full_disk_leaves_no_video():
     command = [*DETECT, save_clip(Path("a.mp4"), walk(20)), "--draw", "drawn"]
     run = run_on_disk_of(2000, command)

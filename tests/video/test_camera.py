@@ -17,6 +17,7 @@ from PIL import ImageGrab
 from vjdetect import InputError
 from vjdetect.video.camera import Camera
 from vjdetect.video.live import NewestFrames
+from vjdetect.video.window import Window
 
 HEADLESS = bool(re.search(r"GUI:\s+NONE", cv2.getBuildInformation()))
 
@@ -100,6 +101,27 @@ def test_no_display_says_what_to_do(long_clip, monkeypatch):
     cause = "headless" if HEADLESS else "no display"
     with pytest.raises(InputError, match=f"{cause}.*add --no-show"):
         detect("--webcam", long_clip)
+
+
+def test_a_window_whose_toolkit_lacks_a_property_stays_open_until_it_is_closed(monkeypatch):
+    """The answers are those of macOS, which cannot be had here."""
+    answers = {cv2.WND_PROP_AUTOSIZE: -1, cv2.WND_PROP_VISIBLE: 1}
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(cv2, "getWindowProperty", lambda _, name: answers[name])
+    for name in "namedWindow", "imshow", "waitKey":
+        monkeypatch.setattr(cv2, name, lambda *_: -1)
+    window = Window()
+    assert window.show(scene(), []) and window.show(scene(), [])
+    answers[cv2.WND_PROP_VISIBLE] = -1
+    assert not window.show(scene(), [])
+
+
+def test_video_files_need_no_opencv_and_the_webcam_names_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    clip = save_clip(tmp_path / "a.mp4", walk(2))
+    assert len(detect_rows(clip, "--draw", tmp_path / "drawn")) == 2
+    with pytest.raises(InputError, match="pip install opencv-python"):
+        detect("--webcam", clip)
 
 
 def test_no_camera_says_what_to_do(capfd):

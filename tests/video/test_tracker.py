@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from clips import scene, walk
 
-from vjdetect import Detector, InputError, Tracker
+from vjdetect import Detector, InputError, Tracker, load_model
+
+LARGE = 1000, 600  # Such frames are not all scanned in full.
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +21,10 @@ def follow(detector, frames, **options):
 
 def centres(faces):
     return faces.boxes[:, :2] + faces.boxes[:, 2:] / 2
+
+
+def log_odds(scores):
+    return np.log(scores / (1 - scores))
 
 
 def ids(followed):
@@ -42,9 +50,9 @@ def test_boxes_jitter_half_as_much_as_the_detectors(detector):
 
 
 @pytest.mark.parametrize("arrival", range(4, 8))
-def test_a_new_face_is_found_within_five_frames(detector, arrival):
-    frames = [scene((60, 80))] * arrival + [scene((60, 80), (250, 80))] * 5
-    assert sorted(follow(detector, frames)[-1].ids) == [1, 2]
+def test_a_new_face_is_found_within_four_frames(detector, arrival):
+    frames = [scene((60, 80), size=LARGE)] * arrival + [scene((60, 80), (250, 80), size=LARGE)] * 4
+    assert sorted(follow(detector, frames, min_size=36)[-1].ids) == [1, 2]
 
 
 @pytest.mark.parametrize("moment", range(4))
@@ -61,6 +69,48 @@ def test_a_hidden_face_has_no_box_and_keeps_its_number_for_two_seconds(
     gap, face = round(seconds * fps), [scene((60, 80))] * 4
     followed = follow(detector, face + [scene()] * gap + face, fps=fps)
     assert ids(followed) == [[1]] * 4 + [[]] * gap + [[number]] * 4
+
+
+@pytest.mark.parametrize("fps", [1, 2, 5, 8, 30])
+@pytest.mark.parametrize("height", [160, 600], ids=["scanned in full", "searched in parts"])
+def test_a_brisk_walk_is_one_track_at_any_frame_rate(detector, fps, height):
+    path = np.arange(50, 950, 400 / fps)[:8]  # Eight face widths a second.
+    frames = [scene((x, 80), size=(1000, height)) for x in path]
+    followed = follow(detector, frames, fps=fps, min_size=36)
+    assert ids(followed) == [[1]] * len(path)
+    assert [centres(faces)[0, 0] for faces in followed] == pytest.approx(path, abs=7)
+
+
+def test_each_visit_in_a_time_lapse_is_a_track(detector):
+    visit = [scene((100 + 10 * n, 80)) for n in range(3)] + [scene()] * 3
+    expected = [[1]] * 3 + [[]] * 3 + [[2]] * 3 + [[]] * 3
+    assert ids(follow(detector, visit * 2, fps=1)) == expected
+
+
+@pytest.mark.parametrize("arrival", range(4))
+def test_looking_ahead_finds_a_new_face_from_its_first_frame(detector, arrival):
+    one, two = scene((60, 80), size=LARGE), scene((60, 80), (800, 400), size=LARGE)
+    tracker = Tracker(detector, 36)
+    tracker.update(one, 0)
+    followed = tracker.update_many([one] * arrival + [two] * (4 - arrival), np.arange(1, 5) / 30)
+    assert list(map(sorted, ids(followed))) == [[1]] * arrival + [[1, 2]] * (4 - arrival)
+
+
+@pytest.mark.parametrize("roi", [None, (10, 10, 990, 580), [(10, 10, 990, 580), (0, 0, 90, 9)]])
+def test_the_search_around_a_face_scores_it_like_a_full_scan(detector, roi):
+    frame = scene((300, 200), size=LARGE)
+    followed = follow(detector, [frame] * 4, min_size=36, roi=roi)
+    alone = detector.detect(frame, 36, roi=roi)
+    assert ids(followed) == [[1]] * 4
+    np.testing.assert_allclose(followed[-1].boxes, alone.boxes, atol=3)
+    assert log_odds(followed[-1].scores) == pytest.approx(log_odds(alone.scores), abs=1)
+
+
+def test_each_model_keeps_its_own_threshold_and_gives_its_label():
+    strict = load_model("paper")
+    strict = replace(strict, scan=replace(strict.scan, threshold=1.0, min_size=100))
+    [faces] = follow(Detector([strict, "cascade"], threads=1), walk(1))
+    assert faces.labels.tolist() == ["cascade"]
 
 
 def test_faces_that_cross_keep_their_numbers(detector):
@@ -100,9 +150,11 @@ def test_frames_far_apart_are_each_reported_as_detected(detector):
         np.testing.assert_allclose(faces.boxes, detector.detect(frame).boxes, atol=0.01)
 
 
-def test_size_limits_hold_between_full_scans(detector):
+def test_size_limits_hold_between_full_scans():
+    detector = Detector("cascade", threads=1)  # A verifier would correct the size.
     size = detector.detect(walk(1)[0]).boxes[0, 2]
-    followed = follow(detector, walk(8), min_size=size * 0.9, max_size=size * 0.95, threshold=0)
+    frames = [scene((60 + 3 * number, 80), size=LARGE) for number in range(8)]
+    followed = follow(detector, frames, min_size=size * 0.9, max_size=size * 0.95, threshold=0)
     widths = np.concatenate([faces.boxes[:, 2] for faces in followed])
     assert len(widths) >= 7 and widths == pytest.approx(size * 0.9)
 

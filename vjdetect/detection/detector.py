@@ -74,6 +74,15 @@ class Detector:
         return tuple(dict.fromkeys(filter(None, names)))
 
     @property
+    def thresholds(self) -> dict[str, float]:
+        """Each label's own threshold. A model of one unnamed class has an empty label."""
+        return {
+            label: search.cascade.scan.threshold
+            for search, name in zip(self._searches, self._names, strict=True)
+            for label in search.cascade.classes or [name]
+        }
+
+    @property
     def default_min_size(self) -> float:
         """The shorter side of the smallest box that it searches for, unless told otherwise."""
         return min(search.default_min_size for search in self._searches)
@@ -104,22 +113,49 @@ class Detector:
         """
         if threshold is not None:
             require_number("the threshold", threshold, 0, 1)
-        sizes, turns = _sizes(min_size, max_size, scale_factor), _turns(angles)
+        return self._detect(
+            image, _sizes(min_size, max_size, scale_factor), threshold, angles, roi, bgr
+        )
+
+    def _detect(
+        self,
+        image: ImageLike,
+        sizes: Sizes,
+        threshold: float | None,
+        angles: Sequence[float] | str | None,
+        roi: ArrayLike | None,
+        bgr: bool = False,
+        area: int | None = None,
+    ) -> Detections:
+        turns = _turns(angles)
         whole_grey = roi is None and not self._reads_colour
         pixels = to_grey(image, bgr=bgr) if whole_grey else to_pixels(image, bgr)
         parts = []
-        for x, y, right, bottom in _regions(roi, pixels.shape):
+        for x, y, right, bottom in region_edges(roi, pixels.shape):
             region = pixels[y:bottom, x:right]
             if angles is not None:
                 require_turnable(region.shape, turns)
             grey = pixels if whole_grey else to_grey(region)
             for search, name in zip(self._searches, self._names, strict=True):
                 least = search.cascade.scan.threshold if threshold is None else threshold
-                found = search.find(region, grey, sizes, turns, least)
+                found = search.find(region, grey, sizes, turns, least, area)
                 if name and not search.cascade.classes:
                     found = replace(found, labels=np.full(len(found), name))
                 parts.append(_placed(found, x, y, pixels.shape))
         return parts[0] if len(parts) == 1 else _combined(parts)
+
+
+def detect_part(
+    detector: Detector,
+    pixels: NDArray[np.uint8],
+    part: ArrayLike,
+    area: int,
+    sizes: Sizes,
+    threshold: float,
+    angles: Sequence[float] | str | None,
+) -> Detections:
+    """Search only one part of a picture, but score as a search of `area` pixels would."""
+    return detector._detect(pixels, sizes, threshold, angles, part, area=area)
 
 
 def _name(model: Any, index: int) -> str:
@@ -156,7 +192,7 @@ def _numbers(values: Any) -> NDArray[np.float64]:
     return array if np.isfinite(array).all() else np.zeros(0)
 
 
-def _regions(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int]]:
+def region_edges(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int]]:
     """The left, top, right and bottom of the part of each region that is in the picture."""
     size = shape[1], shape[0]
     if roi is None:

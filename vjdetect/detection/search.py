@@ -1,6 +1,5 @@
 """One model on one picture: from its cascade's clusters to scored detections."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,10 +42,15 @@ class Search:
         sizes: Sizes,
         angles: Sequence[float],
         threshold: float,
+        area: int | None = None,
     ) -> Detections:
-        """The objects that score at least `threshold`, with boxes that may reach past the edge."""
+        """The objects that score at least `threshold`, with boxes that may reach past the edge.
+
+        area: that of a larger search of which this is a part, and by which it is scored.
+        """
         if self.verification:
-            return self._verify(pixels, self.propose(grey, sizes, angles), sizes, angles, threshold)
+            clusters = self.propose(grey, sizes, angles)
+            return self._verify(pixels, clusters, sizes, angles, threshold, area or grey.size)
         boxes, evidence, counts, tilts = self._windows[0].merge(grey, sizes, angles)
         scores = evidence / (evidence + self.cascade.scan.evidence)
         kept = np.count_nonzero(scores >= threshold)
@@ -70,6 +74,7 @@ class Search:
         sizes: Sizes,
         angles: Sequence[float],
         threshold: float,
+        area: int,
     ) -> Detections:
         assert self.verification
         verifier = self.verification.verifier
@@ -84,7 +89,7 @@ class Search:
             log_odds += np.take(verifier.class_biases, best) if verifier.class_biases else 0
         if verifier.search_penalty:
             areas = rows[:, WIDTH] * rows[:, HEIGHT]
-            places = np.maximum(math.prod(pixels.shape[:2]) / USUAL_PLACES / areas, 1)
+            places = np.maximum(area / USUAL_PLACES / areas, 1)
             density = max(self._windows[0].density(sizes), 1)
             chances = places * (len(angles) ** ANGLE_POWER * density**DENSITY_POWER)
             log_odds = log_odds - verifier.search_penalty * np.log(chances)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Box, Sighting
+from .search import Box, Grade, Sighting
 from .track import Track
 
 # Distances are in box sizes.
@@ -27,7 +27,6 @@ def associate(
     appearances: NDArray[np.float32],
     time: float,
     before: float,
-    threshold: float,
 ) -> dict[int, Track]:
     """The track of each sighting that has one, by the sighting's index. The best pairs go first.
 
@@ -46,7 +45,7 @@ def associate(
     far = (distance < NEAR + SPEED * elapsed) & (likeness > np.where(present, SIMILAR, SAME))
     far |= present & (distance < JUMP) & (likeness > SAME)
     far &= _growth([track.box for track in tracks], boxes) < 0.3 + np.minimum(elapsed, 0.5)
-    found = np.array([seen.score >= threshold for seen in sightings])
+    found = np.array([seen.grade >= Grade.FOUND for seen in sightings])
     labels = np.array([[track.label] for track in tracks]) == [seen.label for seen in sightings]
     allowed = (near | far & found) & (labels | present & (distance < COINCIDENT))
     # A sighting between two tracks goes to the one that has a number and was seen last.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.filter import Graph
 from numpy.typing import NDArray
 
 _LUMA_FIRST = {"gray", "nv12", "nv21"} | {
@@ -107,7 +108,7 @@ class Converter:
             ("format", self._layout),
             ("buffersink", None),
         ]
-        graph = av.filter.Graph()
+        graph = Graph()
         graph.threads = 1
         graph.link_nodes(*(graph.add(*step) for step in steps)).configure()
         return graph

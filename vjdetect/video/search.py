@@ -1,28 +1,39 @@
 """Running the detector on a whole frame, or only around the objects that are known."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
+from enum import IntEnum
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..cascade import scale_odds
-from ..detection.detector import Detector
+from ..detection.detector import Detections, Detector, detect_part, region_edges
+from ..detection.windows import Sizes
 from ..errors import require_number
 
 Pixels = NDArray[np.uint8]
-Region = Sequence[float]
+Region = tuple[int, int, int, int]
 
-# Factors on the odds of the threshold.
-WEAK = 0.25  # enough to follow a known object, but not to report a new one
-CLEAR = 2.0  # enough to report a new object at once
-CERTAIN = 4.0  # enough to be believed on the edge of a larger object
+# The grades, as factors on the odds of the threshold.
+WEAK, CLEAR, CERTAIN = 0.25, 2.0, 4.0
 ALWAYS_CLEAR = 0.75  # A score this high is clear under any threshold that it reaches.
 
 SURROUNDINGS = 2.4  # the side of the area searched around an object, in its own sides
 SIZE_CHANGE = 1.3  # The object may have become this much smaller or larger.
 SEARCH_COST = 40  # That search costs as much as a full scan of this many of the smallest boxes.
+
+
+class Grade(IntEnum):
+    """How a sighting's score compares with the threshold of its class."""
+
+    WEAK = 1  # enough to follow a known object, but not to report a new one
+    FOUND = 2  # at the threshold, so the detector alone would report it
+    CLEAR = 3  # enough to report a new object at once
+    CERTAIN = 4  # enough to be believed on the edge of a larger object
 
 
 class Box(NamedTuple):
@@ -49,9 +60,9 @@ class Box(NamedTuple):
             / (self.width * self.height)
         )
 
-    def touches_edge(self, width: int, height: int) -> bool:
-        gap = min(self.x, width - self.x) - self.width / 2
-        return min(gap, min(self.y, height - self.y) - self.height / 2) < 0.5
+    def reaches_edge(self, outer: "Box") -> bool:
+        across = (outer.width - self.width) / 2 - abs(self.x - outer.x)
+        return min(across, (outer.height - self.height) / 2 - abs(self.y - outer.y)) < 0.5
 
 
 class Sighting(NamedTuple):
@@ -59,6 +70,7 @@ class Sighting(NamedTuple):
 
     box: Box
     score: float
+    grade: Grade
     angle: float
     label: str
     landmarks: NDArray[np.float64]
@@ -67,7 +79,6 @@ class Sighting(NamedTuple):
 class Search:
     """A detector with a run's settings. It reports down to `WEAK` of the threshold.
 
-    threshold, clear, certain: the scores at which a sighting counts as each.
     points: how many landmarks the model gives.
     """
 
@@ -79,98 +90,95 @@ class Search:
         max_size: float | None,
         scale_factor: float | None,
         angles: str | Sequence[float] | None,
-        roi: Sequence[Region] | None,
+        roi: ArrayLike | None,
     ) -> None:
-        own = detector.cascade.scan
-        self.threshold = own.threshold if threshold is None else threshold
-        require_number("threshold", self.threshold, 0, 1)
-        self.clear = min(scale_odds(self.threshold, CLEAR), max(self.threshold, ALWAYS_CLEAR))
-        self.certain = scale_odds(self.threshold, CERTAIN)
-        self._detector, self._roi = detector, roi
-        self._sizes = min_size, max_size
-        self._smallest = min_size or detector.cascade.default_min_size(max_size)
-        self._factor = scale_factor or own.scale_factor
-        self._options: dict[str, Any] = {
-            "threshold": scale_odds(self.threshold, WEAK),
-            "scale_factor": scale_factor,
-            "angles": angles,
-        }
+        thresholds = detector.thresholds
+        if threshold is not None:
+            require_number("threshold", threshold, 0, 1)
+            thresholds = dict.fromkeys(thresholds, threshold)
+        self._floors = {label: _floors(each) for label, each in thresholds.items()}
+        self._detector, self._angles, self._roi = detector, angles, roi
+        self._sizes = Sizes(min_size, max_size, scale_factor)
+        self._smallest = min_size or min(detector.default_min_size, max_size or math.inf)
+        self._factor = scale_factor or detector.cascade.scan.scale_factor
+        self._least = min(floors[0] for floors in self._floors.values())
         self.points = 0
 
     def everywhere(self, pixels: Pixels) -> list[Sighting]:
-        return self._detect(pixels, *self._sizes, self._roi)
+        settings: Any = self._sizes._asdict() | {"angles": self._angles, "roi": self._roi}
+        return self._sightings(self._detector.detect(pixels, threshold=self._least, **settings))
+
+    def area(self, pixels: Pixels) -> float:
+        """How many pixels a full scan of this frame covers."""
+        return sum(width * height for _, _, width, height in self._regions(pixels))
 
     def is_cheaper_around(self, pixels: Pixels, count: int) -> bool:
         """Whether searching around so many objects takes less time than a full scan."""
-        return count * SEARCH_COST < pixels.shape[0] * pixels.shape[1] / self._smallest**2
+        return count * SEARCH_COST < self.area(pixels) / self._smallest**2
 
     def around(self, pixels: Pixels, boxes: Sequence[Box]) -> list[Sighting]:
         """The objects of about each box's size and place, each once."""
-        found = [seen for box in boxes for seen in self._near(pixels, box)]
+        pairs = product(self._regions(pixels), boxes)
+        found = [seen for region, box in pairs for seen in self._near(pixels, region, box)]
         distinct: list[Sighting] = []
         for seen in sorted(found, key=lambda seen: -seen.score):
             if not any(_coincide(seen.box, other.box) for other in distinct):
                 distinct.append(seen)
         return distinct
 
-    def _near(self, pixels: Pixels, box: Box) -> list[Sighting]:
-        rows, columns = pixels.shape[:2]
+    def _regions(self, pixels: Pixels) -> list[Region]:
+        """The left, top, width and height of each part of the frame that is searched."""
+        return [(x, y, u - x, v - y) for x, y, u, v in region_edges(self._roi, pixels.shape)]
+
+    def _near(self, pixels: Pixels, region: Region, box: Box) -> list[Sighting]:
+        """What a full scan of one region would find around a box."""
+        x, y, columns, rows = region
+        whole = Box(x + columns / 2, y + rows / 2, columns, rows)
+        if not box.share_inside(whole):
+            return []
         # Sizes are rungs of the full scan's ladder, so that the detector's plans are used again.
         shorter, longer = sorted((box.width, box.height))
         # A box that an edge cuts off is smaller than its object.
-        cut_off = box.touches_edge(columns, rows)
+        cut_off = box.reaches_edge(whole)
         low = self._rung(shorter / SIZE_CHANGE, math.floor)
         high = 1.001 * self._rung(SIZE_CHANGE * (longer if cut_off else shorter), math.ceil)
-        high = min(high, self._sizes[1] or high)
+        high = min(high, self._sizes.max_size or high)
         sides = (longer, longer) if cut_off else (box.width, box.height)
         width, height = (round(SURROUNDINGS * self._rung(side, round)) for side in sides)
-        left = max(0, min(round(box.x - width / 2), columns - width))
-        top = max(0, min(round(box.y - height / 2), rows - height))
-        part = pixels[top : top + height, left : left + width]
-        roi = self._roi and _within(self._roi, left, top, part.shape[1], part.shape[0])
-        if self._roi and not roi:
-            return []
-        sightings = []
-        for seen in self._detect(part, min(low, high), high, roi):
-            moved = seen.box._replace(x=seen.box.x + left, y=seen.box.y + top)
-            # The part's own edge cuts off an object that the frame holds whole.
-            if not seen.box.touches_edge(*part.shape[1::-1]) or moved.touches_edge(columns, rows):
-                sightings.append(seen._replace(box=moved))
-        return sightings
+        width, height = min(width, columns), min(height, rows)
+        left = max(x, min(round(box.x - width / 2), x + columns - width))
+        top = max(y, min(round(box.y - height / 2), y + rows - height))
+        part = Box(left + width / 2, top + height / 2, width, height)
+        sizes = Sizes(min(low, high), high, self._sizes.scale_factor)
+        roi, area = (left, top, width, height), columns * rows
+        found = detect_part(self._detector, pixels, roi, area, sizes, self._least, self._angles)
+        sightings = self._sightings(found)
+        # The part's own edge cuts off an object that the region holds whole.
+        return [s for s in sightings if not s.box.reaches_edge(part) or s.box.reaches_edge(whole)]
 
     def _rung(self, size: float, rounding: Any) -> float:
         steps = rounding(math.log(size / self._smallest, self._factor))
         return self._smallest * self._factor ** max(0, steps)
 
-    def _detect(
-        self, pixels: Pixels, low: float | None, high: float | None, roi: Sequence[Region] | None
-    ) -> list[Sighting]:
-        regions: dict[str, Any] = {"roi": roi} if roi else {}
-        found = self._detector.detect(pixels, low, max_size=high, **self._options, **regions)
+    def _sightings(self, found: Detections) -> list[Sighting]:
         self.points = found.landmarks.shape[1]
         sightings = []
         columns = found.boxes, found.scores, found.angles, found.labels
         for (x, y, width, height), score, angle, label, landmarks in zip(
             *(column.tolist() for column in columns), found.landmarks, strict=True
         ):
-            if min(width, height) > 0:
+            grade = bisect_right(self._floors[label], score)
+            if grade and min(width, height) > 0:
                 box = Box(x + width / 2, y + height / 2, width, height)
                 offsets = (landmarks - box[:2]) / box.size
-                sightings.append(Sighting(box, score, angle, label, offsets))
+                sightings.append(Sighting(box, score, Grade(grade), angle, label, offsets))
         return sightings
 
 
-def _within(
-    regions: Sequence[Region], left: int, top: int, width: int, height: int
-) -> list[Region]:
-    """What is left of some regions in a part of the frame, in that part's coordinates."""
-    kept: list[Region] = []
-    for x, y, across, down in regions:
-        right, bottom = min(x + across - left, width), min(y + down - top, height)
-        x, y = max(x - left, 0), max(y - top, 0)
-        if right - x >= 1 and bottom - y >= 1:
-            kept.append((x, y, right - x, bottom - y))
-    return kept
+def _floors(threshold: float) -> tuple[float, ...]:
+    """The lowest score of each `Grade`."""
+    clear = min(scale_odds(threshold, CLEAR), max(threshold, ALWAYS_CLEAR))
+    return scale_odds(threshold, WEAK), threshold, clear, scale_odds(threshold, CERTAIN)
 
 
 def _coincide(one: Box, other: Box) -> bool:

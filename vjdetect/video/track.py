@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Box, Pixels, Sighting
+from .search import Box, Grade, Pixels, Sighting
 
 # The share of a sighting's offset that a settled track follows, in a frame of `GAIN_SECONDS`.
 POSITION_GAIN = 0.45
@@ -37,7 +37,7 @@ class Track:
     box, landmarks: smoothed, as of `seen`.
     latest, appearance: the last sighting, and its thumbnail.
     seen: the time of that sighting.
-    found, score: the time and the score of the last sighting that reached the threshold.
+    found, score, grade: when a sighting last reached the threshold, and how it scored.
     hits, finds: how many sightings there were, and how many of those reached the threshold.
     credit: for how long the object may be reported without reaching it. Clear sightings earn this.
     agreed: when the detector last gave the track's own class.
@@ -46,7 +46,8 @@ class Track:
 
     def __init__(self, first: Sighting, appearance: NDArray[np.float32], time: float) -> None:
         self.box, self.landmarks, self.label = first.box, first.landmarks, first.label
-        self.latest, self.appearance, self.score = first, appearance, first.score
+        self.latest, self.appearance = first, appearance
+        self.score, self.grade = first.score, first.grade
         self.seen = self.found = self.agreed = time
         self.hits = self.finds = 1
         self.speed_x = self.speed_y = self.credit = 0.0
@@ -90,6 +91,9 @@ class Track:
         self.latest, self.appearance, self.seen = seen, appearance, time
         if seen.label == self.label:
             self.agreed = time
+        if seen.grade >= Grade.FOUND:
+            self.found, self.score, self.grade = time, seen.score, seen.grade
+            self.finds += 1
 
     def rescale(self, factor: float) -> None:
         """Carry on in frames that are `factor` times as large."""

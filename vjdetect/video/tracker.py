@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..detection.detector import Detector
 from ..errors import InputError, require_number
 from ..formats.images import to_grey, to_pixels
 from .association import NEAR, RECENT, SAME, associate, distances
-from .search import Box, Pixels, Region, Search, Sighting
+from .search import Box, Grade, Pixels, Search, Sighting
 from .shots import CutFinder
 from .track import GAIN_SECONDS, MOST_CREDIT, Track, appearances
 
@@ -29,12 +29,13 @@ UNLIKE = 0.4  # A clear object's thumbnail correlates by more than this with tha
 class Tracks:
     """The objects in a frame, best first.
 
-    boxes: (N, 4) x, y, width, height, smoothed.
-    scores: (N,) each object's latest score that reached the threshold.
-    angles: (N,) degrees, counter-clockwise.
-    ids: (N,) a number from 1 up that stays with an object and is never given to another.
-    landmarks: (N, 5, 2) as in `Detections`, smoothed; (N, 0, 2) for a model without landmarks.
-    labels: (N,) the class of each, which stays the same throughout a track.
+    Attributes:
+        boxes: (N, 4) x, y, width, height, smoothed.
+        scores: (N,) each object's latest score that reached the threshold.
+        angles: (N,) degrees, counter-clockwise.
+        ids: (N,) a number from 1 up that stays with an object and is never given to another.
+        landmarks: (N, 5, 2) as in `Detections`, smoothed; (N, 0, 2) for a model without them.
+        labels: (N,) the class of each, which stays the same throughout a track.
     """
 
     boxes: NDArray[np.float64]
@@ -51,16 +52,15 @@ class Tracks:
 class Tracker:
     """Gives the objects in one video stable numbers and steady boxes.
 
-        tracker = Tracker(min_size=48)
-        for time, frame in frames:
-            faces = tracker.update(frame, time)
+    Make one for each video, and pass it the frames in order. The arguments that are not listed
+    here are those of `Detector.detect`.
 
-    detector: a `Detector`, or a model to make one from.
-    fps, every: the video's frame rate, and how many of its frames lie between those given. They
-        matter only for frames that come without a time.
-    scan_interval: in frames of over half a megapixel, the seconds for which the search may keep
-        to the surroundings of known objects. With 0, every frame is scanned in full.
-    The other arguments are those of `Detector.detect`.
+    Args:
+        detector: A `Detector`, or a model to make one from.
+        fps: The video's frame rate. It matters only for frames that come without a time.
+        every: For such frames, says that the tracker gets only every Nth of the video.
+        scan_interval: In frames of over half a megapixel, the seconds for which the search may
+            keep to the surroundings of known objects. With 0, every frame is scanned in full.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class Tracker:
         max_size: float | None = None,
         scale_factor: float | None = None,
         angles: str | Sequence[float] | None = None,
-        roi: Sequence[Region] | None = None,
+        roi: ArrayLike | None = None,
         fps: float = 30.0,
         every: int = 1,
         scan_interval: float = SCAN_INTERVAL,
@@ -97,9 +97,12 @@ class Tracker:
         self._scanned = -math.inf
 
     def update(self, frame: Any, time: float | None = None, *, bgr: bool = False) -> Tracks:
-        """Take the next frame, in any form that `Detector.detect` takes, and give its objects.
+        """Take the next frame and give its objects.
 
-        time: of the frame, in seconds from any origin.
+        Args:
+            frame: A picture in any form that `Detector.detect` takes.
+            time: The frame's time in seconds, from any origin.
+            bgr: Whether an array has OpenCV's order of channels.
         """
         time = self._time + self._default_step if time is None else time
         require_number("time", time, -1e15, 1e15)
@@ -122,7 +125,7 @@ class Tracker:
         *earlier, last = (self._pixels(frame, bgr) for frame in frames)
         sightings = self._search.everywhere(last)
         known = [track.expected(times[-1]) for track in self._tracks if track.seen == self._time]
-        clear = [seen.box for seen in sightings if seen.score >= self._search.clear]
+        clear = [seen.box for seen in sightings if seen.grade >= Grade.CLEAR]
         newcomer = not (distances(known, clear) < NEAR).any(0).all()
         scan = newcomer or times[-1] - times[0] > self._scan_interval
         found = [self._step(*pair, scan) for pair in zip(earlier, times, strict=False)]
@@ -140,7 +143,7 @@ class Tracker:
     ) -> Tracks:
         grey = pixels[..., 1] if pixels.ndim == 3 else pixels  # Green stands in for brightness.
         self._begin_frame(grey, time)
-        scan = scan or grey.size <= SMALL_FRAME or self._scanned == -math.inf
+        scan = scan or self._scanned == -math.inf or self._search.area(pixels) <= SMALL_FRAME
         matches = None if scan else self._match_nearby(pixels, grey, time)
         if matches is None:
             self._scanned = time
@@ -170,7 +173,7 @@ class Tracker:
 
     def _match(self, sightings: list[Sighting], grey: Pixels, time: float) -> list["_Match"]:
         looks = appearances(grey, [seen.box for seen in sightings])
-        owners = associate(self._tracks, sightings, looks, time, self._time, self._search.threshold)
+        owners = associate(self._tracks, sightings, looks, time, self._time)
         return [(owners.get(index), seen, looks[index]) for index, seen in enumerate(sightings)]
 
     def _match_nearby(self, pixels: Pixels, grey: Pixels, time: float) -> list["_Match"] | None:
@@ -179,43 +182,40 @@ class Tracker:
         if not self._search.is_cheaper_around(pixels, len(boxes)):
             return None
         matches = self._match(self._search.around(pixels, boxes), grey, time)
-        found = {track for track, seen, _ in matches if seen.score >= self._search.threshold}
+        found = {track for track, seen, _ in matches if seen.grade >= Grade.FOUND}
         # A clear object that is suddenly gone may have leapt out of its surroundings.
         lost = any(self._was_clear(track) and track not in found for track in self._tracks)
         return None if lost else matches
 
     def _was_clear(self, track: Track) -> bool:
-        return track.seen == self._time and track.latest.score >= self._search.clear
+        return track.seen == self._time and track.latest.grade >= Grade.CLEAR
 
     def _observe(
         self, track: Track | None, seen: Sighting, appearance: NDArray[np.float32], time: float
     ) -> None:
-        search, step = self._search, time - self._time
         if track and self._is_replaced(track, seen, appearance, time):
             self._tracks.remove(track)
             track = None
         if track is None:
-            if seen.score >= search.threshold:
+            if seen.grade >= Grade.FOUND:
                 self._tracks.append(Track(seen, appearance, time))
             return
         track.observe(seen, appearance, time)
-        if seen.score >= search.threshold:
-            track.found, track.score, track.finds = time, seen.score, track.finds + 1
-        if seen.score >= search.certain:
-            track.credit = min(track.credit + step, MOST_CREDIT)
+        if seen.grade >= Grade.CERTAIN:
+            track.credit = min(track.credit + time - self._time, MOST_CREDIT)
 
     def _is_replaced(
         self, track: Track, seen: Sighting, appearance: NDArray[np.float32], time: float
     ) -> bool:
         """Whether another object has taken the track's place, as after a jump cut."""
-        if seen.score < self._search.clear:
+        if seen.grade < Grade.CLEAR:
             return False
         if seen.label != track.label:
             return track.agreed < self._time and time - track.agreed > RECENT
         steady = (
             track.hits > 3 and self._was_clear(track) and time - self._time < 1.5 * GAIN_SECONDS
         )
-        return steady and track.appearance @ appearance < UNLIKE
+        return steady and bool(track.appearance @ appearance < UNLIKE)
 
     def _lives(self, track: Track, time: float) -> bool:
         if not track.number:
@@ -229,14 +229,13 @@ class Tracker:
         step = time - self._time
         if track.found == time:
             # A doubtful newcomer waits for a second sighting, if the next frame comes soon.
-            return track.finds > 1 or track.score >= self._search.clear or step > SCAN_INTERVAL
+            return track.finds > 1 or track.grade >= Grade.CLEAR or step > SCAN_INTERVAL
         track.credit = max(track.credit - step, 0)
         if not track.number or not track.credit or time - track.seen > BRIDGE:
             return False
-        return (
-            track.seen == time
-            or appearances(grey, [track.expected(time)])[0] @ track.appearance > SAME
-        )
+        if track.seen == time:
+            return True
+        return bool(appearances(grey, [track.expected(time)])[0] @ track.appearance > SAME)
 
     def _without_parts(self, tracks: list[Track], time: float) -> list[Track]:
         """Non-maximum suppression among tracks, best first: a mouth is not a second face."""
@@ -258,7 +257,7 @@ class Tracker:
         share = box.share_inside(around)
         if track.found < time:
             return host.found == time and max(share, around.share_inside(box)) > 0.5
-        doubtful = track.score < self._search.certain
+        doubtful = track.grade < Grade.CERTAIN
         if box.size < 0.6 * around.size:
             return share > (0.3 if doubtful else 0.8 if track.score <= host.score else 1)
         return False

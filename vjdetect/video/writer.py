@@ -143,7 +143,7 @@ class VideoWriter:
             encoded.duration = self._durations.pop(encoded.pts, 0)
             self._container.mux(encoded)
         while self._source and self._source.sound:
-            packet = self._source.sound.popleft()
+            packet: Any = self._source.sound.popleft()
             if sound := self._sounds.get(packet.stream.index):
                 self._container.mux(list(sound.convert(packet)))
 
