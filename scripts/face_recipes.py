@@ -27,7 +27,7 @@ NETWORKS = {
 }
 
 
-def proposer(*, side: int, scale_factor: float, caution: float) -> Recipe:
+def proposer(*, side: int, scale_factor: float, caution: float, late_caution: float) -> Recipe:
     """A short soft cascade that lets nearly every face through. More `caution` keeps more."""
     return Recipe(
         phases=(
@@ -45,15 +45,15 @@ def proposer(*, side: int, scale_factor: float, caution: float) -> Recipe:
                 pool=8192,
                 samples=30_000,
                 megapixels=30,
-                caution=caution,
+                caution=(caution * late_caution) ** 0.5,
             ),
             Phase(
-                trees=(16, 24, 32, 48, 64),
+                trees=(16, 24, 32, 48, 64, 1),
                 boost=BoostOptions(depth=3, shrinkage=0.4, samples=40_000, feature_blocks=64),
                 pool=4096,
                 samples=50_000,
                 megapixels=80,
-                caution=1.5 * caution,
+                caution=late_caution,
             ),
         ),
         window=(side, side),
