@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from vjdetect.boosting.options import BoostOptions
 from vjdetect.cascade import ScanSettings
 from vjdetect.training.recipes import Jitter, Phase, Recipe
-from vjdetect.training.verifier.recipes import LARGE, SMALL, Augmentation
+from vjdetect.training.verifier.recipes import LARGE, SMALL, Augmentation, Convolution
 from vjdetect.verifier import Step
 
 MIN_SIZE = 24
@@ -22,9 +22,29 @@ AUGMENTATION = Augmentation(
     righting=True,
 )
 NETWORKS = {
+    "tiny": replace(
+        SMALL,
+        size=16,
+        layers=(
+            Convolution(channels=16, size=4, stride=2),
+            Convolution(channels=32, size=3, stride=2),
+            Convolution(channels=32, size=3),
+        ),
+        batches=10_000,
+        rounds=4,
+        negatives=1_500_000,
+        learning_rate=0.006,
+    ),
     "small": replace(SMALL, batches=14_000, rounds=6),
     "large": replace(LARGE, batches=17_000, rounds=8, negatives=250_000),
 }
+# The networks learn from what these first stages of a proposer let through. The large one sees
+# only the hardest of those, as the small one moves them.
+MINED_BY = "thorough", 9
+PASSED_ON = {"large": ("small", 500_000)}
+# For each held-out photo, at a model's own threshold.
+FALSE_POSITIVES = 0.03
+SEARCH_PENALTY = 1.0
 
 
 def proposer(*, side: int, scale_factor: float, caution: float, late_caution: float) -> Recipe:
@@ -66,11 +86,22 @@ def proposer(*, side: int, scale_factor: float, caution: float, late_caution: fl
     )
 
 
+PROPOSERS = {
+    "quick": proposer(side=14, scale_factor=1.41, caution=2.5, late_caution=6),
+    "thorough": proposer(side=16, scale_factor=1.35, caution=5, late_caution=7.5),
+}
+
+
 @dataclass(frozen=True)
 class FaceModel:
-    """The first `stages` of a proposer, and steps that name the networks by their order."""
+    """The first `stages` of a proposer, and steps that name `networks` by their order."""
 
-    proposer: Recipe
+    proposer: str
     stages: int
     steps: tuple[Step, ...]
-    min_evidence: float = 0.0
+    coarse_levels: int | None = 2
+    min_size: float = MIN_SIZE
+    networks: tuple[str, ...] = tuple(NETWORKS)
+
+
+MODELS: dict[str, FaceModel] = {}

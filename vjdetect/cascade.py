@@ -108,6 +108,8 @@ class ScanSettings:
     evidence: the summed margin of a cluster of windows that gives a score of 0.5.
     threshold: the lowest score reported.
     max_size: the shorter side of the largest box; None is no limit.
+    coarse_levels: after so many levels the pyramid has one more between each two, since large
+        boxes cost little to search for. None is never, and so is a caller's own scale factor.
     """
 
     min_size: float | None = None
@@ -119,6 +121,7 @@ class ScanSettings:
     evidence: float = 1.0
     threshold: float = 0.5
     max_size: float | None = None
+    coarse_levels: int | None = None
 
     def __post_init__(self) -> None:
         limits = {
@@ -131,11 +134,12 @@ class ScanSettings:
             "evidence": (1e-6, 1e9),
             "threshold": (0, 1),
             "max_size": (1, 1_000_000),
+            "coarse_levels": (0, 1000),
         }
         for name, (low, high) in limits.items():
             value = getattr(self, name)
-            whole = name in ("step", "margin", "overhang")
-            if value is None and name in ("min_size", "max_size"):
+            whole = name in ("step", "margin", "overhang", "coarse_levels")
+            if value is None and name in ("min_size", "max_size", "coarse_levels"):
                 continue
             if not isinstance(value, int if whole else int | float) or not low <= value <= high:
                 kind = "a whole number" if whole else "a number"

@@ -42,7 +42,7 @@ class Detector:
         models: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
         if not models:
             raise OptionError("a detector needs at least one model")
-        names = [_name(each, index) if len(models) > 1 else "" for index, each in enumerate(models)]
+        names = _names(models) if len(models) > 1 else [""]
         self.__setstate__(([load_model(each) for each in models], names, threads))
 
     def __getstate__(self) -> tuple[list[Cascade], list[str], int]:
@@ -158,8 +158,14 @@ def detect_part(
     return detector._detect(pixels, sizes, threshold, angles, part, area=area)
 
 
-def _name(model: Any, index: int) -> str:
-    return Path(model).stem if isinstance(model, str | os.PathLike) else f"model {index + 1}"
+def _names(models: Sequence[Any]) -> list[str]:
+    """Each file's name without its suffix, and with its folder if two would be alike."""
+    paths = [
+        Path(model if isinstance(model, str | os.PathLike) else f"model {number}")
+        for number, model in enumerate(models, 1)
+    ]
+    stems = [path.stem for path in paths]
+    return [p.stem if stems.count(p.stem) == 1 else (p.parent / p.stem).as_posix() for p in paths]
 
 
 def _sizes(*given: Any) -> Sizes:

@@ -54,6 +54,7 @@ def pyramid_levels(
         min_size = cascade.default_min_size(max_size)
     if max_size is None and settings.max_size and min_size <= settings.max_size:
         max_size = settings.max_size
+    coarse = settings.coarse_levels if scale_factor is None else None
     scale_factor = settings.scale_factor if scale_factor is None else scale_factor
     if not 1.01 <= scale_factor <= 4:
         raise InputError(f"the scale factor must be from 1.01 to 4, not {scale_factor}")
@@ -78,7 +79,7 @@ def pyramid_levels(
         octave = max(0, math.ceil(math.log2(scale)) - 1)
         ratio, rows = scale / 2**octave, height - cascade.window[1] + 1
         levels.append(Level(scale, width, height, settings.step, rows, ratio, ratio, octave, pad))
-        scale *= scale_factor
+        scale *= scale_factor if coarse is None or len(levels) <= coarse else scale_factor**0.5
     return levels
 
 

@@ -20,9 +20,10 @@ from .verifiers import read_verifier, verifier_document
 
 ModelSource = Cascade | str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 
-# Version 2 adds the verifier, further proposers and a largest size. A model with none of them is
-# written as version 1, which any release reads.
+# Version 2 adds the verifier, further proposers and two scan settings. A model with none of them
+# is written as version 1, which any release reads.
 FORMAT, VERSION = "vjdetect-cascade", 2
+_NEW_SCAN = {"max_size", "coarse_levels"}
 MAX_MODEL_BYTES = 64 << 20
 # Each table is stored as one flat list; these are the shapes of its rows. Unused rectangles are
 # left out, and leaves are stored times "leaf_scale", which keeps the largest models under 2 MB.
@@ -103,6 +104,9 @@ def check_model_output(path: Path) -> None:
 
 def save_model(cascade: Cascade, path: str | os.PathLike[str]) -> None:
     """Write OpenCV's XML if the name ends in .xml, and our JSON otherwise."""
+    if not isinstance(cascade, Cascade) or not isinstance(path, str | os.PathLike):
+        given = f"{type(cascade).__name__} and {type(path).__name__}"
+        raise InputError(f"save_model takes a Cascade and a path, not {given}")
     if Path(path).suffix.lower() == ".xml":
         from .opencv_xml import write_xml
 
@@ -125,12 +129,10 @@ def to_json(cascade: Cascade) -> bytes:
         "weights": weights[used],
         "leaves": cascade.leaves * scale,
     }
-    scan = asdict(cascade.scan)
-    if cascade.scan.max_size is None:
-        del scan["max_size"]
+    scan = {k: v for k, v in asdict(cascade.scan).items() if v is not None or k not in _NEW_SCAN}
     header = {
         "format": FORMAT,
-        "version": VERSION if cascade.verifier or "max_size" in scan else 1,
+        "version": VERSION if cascade.verifier or scan.keys() & _NEW_SCAN else 1,
         "kind": cascade.kind,
         "window": cascade.window,
         "running": cascade.running,
