@@ -1,7 +1,7 @@
-"""Train one of the shipped face models.
+"""Train one of the shipped pure cascades. `train_faces.py` trains the models with a verifier.
 
-    python scripts/train_cascade.py default --data DATA
-    python scripts/train_cascade.py default --positives WebFaces_GroundThruth.txt \
+    python scripts/train_cascade.py cascade --data DATA
+    python scripts/train_cascade.py cascade --positives WebFaces_GroundThruth.txt \
         --images Caltech_WebFaces --backgrounds PHOTOS --output faces.json
 
 DATA is laid out as datasets/README.md says. The same command resumes after an interruption.
@@ -22,7 +22,7 @@ from vjdetect.formats.annotations import Dataset, Picture, read_annotations
 from vjdetect.training.presets import PRESETS
 
 # Each shipped model and its preset.
-MODELS = {"fast": "fast", "default": "thorough", "accurate": "accurate", "paper": "paper"}
+MODELS = {"cascade": "thorough", "paper": "paper"}
 MIN_SIZE = 24
 # FairFace's every tenth picture is kept from training altogether, for `fairness.py`.
 WITHHELD = slice(0, None, 10)
@@ -79,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("model", choices=MODELS, nargs="?", default="default")
+    parser.add_argument("model", choices=MODELS, nargs="?", default="cascade")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--positives", type=Path, action="append", default=[], help="face labels")
     parser.add_argument("--images", type=Path, help="where the pictures of --positives are")
