@@ -83,6 +83,29 @@ def json_model_seeds() -> list[bytes]:
         return [path.read_bytes()]
 
 
+def verified_model_seeds() -> list[bytes]:
+    from dataclasses import replace
+
+    from vjdetect import load_model
+    from vjdetect.formats.models import to_json
+    from vjdetect.verifier import Layer, Network, Step, Verifier
+
+    hidden = Layer(np.ones((16, 2, 2, 3)), np.ones(16), np.ones(16), stride=8)
+    last = Layer(np.ones((16, 1, 1, 16)), np.ones(16), np.ones(16))
+    steps = Step(network=0, mirror=True), Step(network=0)
+    verifier = Verifier((Network(8, 1.5, (hidden, last)),), steps, classes=("a", "b"))
+    cascade = load_model(XML_MODEL.encode())
+    return [to_json(replace(cascade, verifier=verifier, proposers=(cascade,)))]
+
+
+def run_model(path: Path) -> None:
+    """The kernels check no bounds, so a model that is accepted must also run."""
+    noise = np.random.default_rng(0).integers(256, size=(20, 24, 3), dtype=np.uint8)
+    detector = import_module("vjdetect").Detector(path.read_bytes(), 1)
+    found = detector.detect(noise, threshold=0)
+    assert np.isfinite(found.boxes).all() and np.isfinite(found.scores).all()
+
+
 def vec_seeds() -> list[bytes]:
     return [np.array([2, 16, 0], "<i4").tobytes() + (b"\0" + b"\x80\0" * 16) * 2]
 
@@ -162,6 +185,7 @@ TARGETS = {
     ),
     "image": Target("picture", image_seeds, read_image),
     "model-json": Target("model.json", json_model_seeds, read_model),
+    "model-verifier": Target("model.json", verified_model_seeds, run_model),
     "model-xml": Target("model.xml", lambda: [XML_MODEL.encode()], read_model),
     "vec": Target("samples.vec", vec_seeds, read_vec),
 }
