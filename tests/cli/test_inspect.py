@@ -59,10 +59,12 @@ def test_the_picture_is_never_overwritten(tmp_path):
     assert picture.read_bytes() == before
 
 
-def test_a_verifier_gets_a_row_for_each_step(tmp_path):
-    vjdetect.save_model(model := frontal_with_verifier(), tmp_path / "model.json")
+def test_a_verifier_gets_a_row_for_each_step_and_each_proposer_its_stages(tmp_path):
+    model = replace(frontal_with_verifier(), proposers=(vjdetect.load_model("paper"),))
+    vjdetect.save_model(model, tmp_path / "model.json")
     result = inspect(tmp_path / "model.json", ASTRONAUT, "--min-size", "60")
-    first, second = table(result)[-2:]
+    *stages, first, second = table(result)
+    assert len(stages) == len(model.stage_sizes) + len(model.proposers[0].stage_sizes)
     cost = model.verifier.networks[0].multiply_adds
     assert (first[-3], second[-3]) == (f"{cost:,}", f"{2 * cost:,}")
     found = vjdetect.Detector(model).detect(ASTRONAUT, min_size=60, threshold=0)

@@ -208,3 +208,11 @@ def test_each_face_model_finds_the_face_with_the_usual_arguments(name):
             picture, 1.1, 5, minSize=(30, 30)
         )
         assert np.hypot(x + width / 2 - 124, y + height / 2 - 116) < 15 and 70 < width < 125
+
+
+def test_a_small_minimum_loses_nothing_that_the_model_finds_by_itself():
+    model = vjdetect.load_model("cascade")
+    enlarging = CascadeClassifier(replace(model, scan=replace(model.scan, min_size=12)))
+    tiny = cv2.resize(GREY, None, fx=0.15, fy=0.15, interpolation=cv2.INTER_AREA)
+    wanted = enlarging.detectMultiScale(tiny)
+    assert len(wanted) and np.array_equal(enlarging.detectMultiScale(tiny, minSize=(5, 5)), wanted)

@@ -11,6 +11,9 @@ from .options import MaxSize, MinSize, ScaleFactor, Threads, print_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from ..cascade import Cascade
+    from ..inspection.depths import Depths
+
 
 def command(
     model: Annotated[
@@ -34,7 +37,7 @@ def command(
     from ..formats.models import load_model
     from ..inspection.candidates import count_candidates
     from ..inspection.depths import measure_depths
-    from ..inspection.summary import describe_depths, describe_model, stage_table, verifier_table
+    from ..inspection.summary import verifier_table
     from ..threads import thread_count
 
     cascade, depths, candidates = load_model(model), None, None
@@ -44,10 +47,11 @@ def command(
         depths = measure_depths(cascade, grey, *sizes, threads=thread_count(threads))
         if cascade.verifier:
             candidates = count_candidates(cascade, pixels, sizes, thread_count(threads))
-    print(*describe_model(cascade), sep="\n")
-    print_table(*stage_table(cascade, depths))
-    if depths:
-        print("", *describe_depths(depths), sep="\n")
+    _print_cascade(cascade, depths)
+    for number, proposer in enumerate(cascade.proposers, 2):
+        print(f"\nCascade {number}, which proposes objects of another shape:")
+        own = depths and measure_depths(proposer, grey, *sizes, threads=thread_count(threads))
+        _print_cascade(proposer, own)
     if cascade.verifier:
         print_table(*verifier_table(cascade.verifier, candidates))
     if not report:
@@ -60,6 +64,15 @@ def command(
     _write(plot_features(cascade), report / "features.png", picture)
     if depths:
         _write(plot_depths(depths, grey), report / "depths.png", picture)
+
+
+def _print_cascade(cascade: "Cascade", depths: "Depths | None") -> None:
+    from ..inspection.summary import describe_depths, describe_model, stage_table
+
+    print(*describe_model(cascade), sep="\n")
+    print_table(*stage_table(cascade, depths))
+    if depths:
+        print("", *describe_depths(depths), sep="\n")
 
 
 def _write(figure: "Figure", path: Path, picture: Path | None) -> None:

@@ -50,12 +50,13 @@ class _OwnScan:
     ) -> Found:
         """`scale_factor` is not used: the threshold was calibrated with the model's own."""
         (width, height), side = self.cascade.box, min(self.cascade.box)
+        finest = min(side, self._detector.default_min_size)
         smallest = largest = None
-        if max(min_size) > 0:  # As in OpenCV, no minimum enlarges the picture.
-            smallest = max(side, min_size[0] * side / width, min_size[1] * side / height)
+        if max(min_size) > 0:  # As in OpenCV, a small minimum does not enlarge the picture.
+            smallest = max(finest, min_size[0] * side / width, min_size[1] * side / height)
         if all(max_size):
             largest = min(max_size[0] * side / width, max_size[1] * side / height)
-            if largest < (smallest or self.cascade.finest_side):
+            if largest < (smallest or finest):
                 return NOTHING
         # The evidence asked for, which is the score's odds, is in proportion to the neighbours.
         threshold = scale_odds(self.cascade.scan.threshold, min_neighbours / 3)

@@ -16,13 +16,14 @@ def describe_model(cascade: Cascade) -> list[str]:
     learners = "stumps" if largest == 1 else f"trees of up to {largest} nodes"
     sums = "one running sum" if cascade.running else "each with a sum of its own"
     features = FAMILIES[cascade.traits.family] + " in 16 bits" * cascade.traits.integer
+    up_to = f" to {scan.max_size:g}" if scan.max_size else ""
     return [
         "Window: {}x{}, around a box of {}x{}. Features: {}.".format(
             *cascade.window, *cascade.box, features
         ),
         f"Stages: {len(cascade.stage_sizes):,}, {sums}."
         f" Learners: {len(cascade.tree_sizes):,} {learners}.",
-        f"Its own scan: from {cascade.default_min_size():g} px, scale factor"
+        f"Its own scan: from {cascade.default_min_size():g}{up_to} px, scale factor"
         f" {scan.scale_factor:g}, step {scan.step}, threshold {scan.threshold:g}.",
     ]
 
