@@ -216,3 +216,12 @@ def test_a_small_minimum_loses_nothing_that_the_model_finds_by_itself():
     tiny = cv2.resize(GREY, None, fx=0.15, fy=0.15, interpolation=cv2.INTER_AREA)
     wanted = enlarging.detectMultiScale(tiny)
     assert len(wanted) and np.array_equal(enlarging.detectMultiScale(tiny, minSize=(5, 5)), wanted)
+
+
+def test_a_file_is_parsed_once_until_its_content_changes(tmp_path):
+    (path := tmp_path / "cascade.xml").write_bytes(content := Path(FRONTAL).read_bytes())
+    assert CascadeClassifier(path)._scan is CascadeClassifier(str(path))._scan
+    before = path.stat()
+    path.write_bytes(content.replace(b"<width>20", b"<width>21"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert CascadeClassifier(path).getOriginalWindowSize() == (21, 20)

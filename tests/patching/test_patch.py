@@ -64,9 +64,9 @@ def test_errors_are_opencvs(mistake):
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
-def test_a_file_is_parsed_once_until_it_changes(tmp_path):
+def test_convert_writes_a_file_that_loads(tmp_path):
     path = shutil.copy(FRONTAL, tmp_path / "cascade.xml")
-    assert cv2.CascadeClassifier(path)._scan is cv2.CascadeClassifier(path)._scan
+    assert cv2.CascadeClassifier(path).getOriginalWindowSize() == (20, 20)
     assert cv2.CascadeClassifier_convert(cv2.data.haarcascades + "haarcascade_smile.xml", path)
     assert cv2.CascadeClassifier(path).getOriginalWindowSize() == (36, 18)
 

@@ -1,8 +1,13 @@
 """Stand-ins for `cv2.CascadeClassifier` and `cv2.groupRectangles`, under OpenCV's own names."""
 
+import hashlib
 import math
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..cascade import scale_odds
 from ..errors import InputError
 from ..features import frozen_table
-from ..formats.models import ModelSource, load_model, shipped_models
+from ..formats.models import MAX_MODEL_BYTES, ModelSource, load_model, shipped_models
 from ..formats.opencv_storage import from_file_node
 from ..formats.opencv_xml import export_obstacle, read_element
 from ..kernels.colour import opencv_grey
@@ -69,7 +74,25 @@ Scan = OpenCVScan | _OwnScan
 
 
 def open_scan(source: ModelSource, threads: int) -> Scan:
-    """OpenCV's search for a cascade that OpenCV could run, and `Detector`'s for any other."""
+    """OpenCV's search for a cascade that OpenCV could run, and `Detector`'s for any other.
+
+    Many programs make a classifier for every picture, so a file is parsed once until it changes.
+    """
+    if isinstance(source, str) and source in shipped_models():
+        return _remembered_scan(source, threads, b"")
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        with suppress(OSError), open(source, "rb") as file:  # `load_model` words the error.
+            digest = hashlib.sha256(file.read(MAX_MODEL_BYTES + 1)).digest()
+            return _remembered_scan(Path(source), threads, digest)
+    return _new_scan(source, threads)
+
+
+@lru_cache(maxsize=16)
+def _remembered_scan(source: ModelSource, threads: int, digest: bytes) -> Scan:
+    return _new_scan(source, threads)
+
+
+def _new_scan(source: ModelSource, threads: int) -> Scan:
     model = load_model(source)
     if (isinstance(source, str) and source in shipped_models()) or export_obstacle(model):
         return _OwnScan(Detector(model, threads))

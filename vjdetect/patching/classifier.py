@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +39,6 @@ def _raising_cv2_errors(function: Callable[..., Any]) -> Any:
     return call
 
 
-@lru_cache(maxsize=16)
-def _open(path: str, threads: int, *stamp: int) -> plain.Scan:
-    """Libraries such as Willow load the same file for every picture."""
-    return plain.open_scan(path, threads)
-
-
 def _locate(filename: Any) -> str:
     """A file that is missing from `cv2`'s own data folder is looked for among the stock files."""
     path = Path(name := os.fsdecode(filename))
@@ -66,12 +60,8 @@ class CascadeClassifier(plain.CascadeClassifier):
     def load(self, filename: Any) -> bool:
         """A file that cannot be opened gives False and a line, and a damaged one raises."""
         self._scan, name = None, _locate(filename)
-        if name in shipped_models():
-            self._scan = _open(name, self._threads)
-        elif os.access(name, os.R_OK):
-            file = os.stat(name)
-            stamp = file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
-            self._scan = _open(os.path.abspath(name), self._threads, *stamp)
+        if name in shipped_models() or os.access(name, os.R_OK):
+            self._scan = plain.open_scan(name, self._threads)
         else:
             advice = stock_advice(os.path.basename(name))
             logging.getLogger("vjdetect").error(
