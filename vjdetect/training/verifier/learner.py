@@ -58,6 +58,27 @@ class Learner:
         self._update = jax.jit(self._new_parameters)
         self._forward = jax.jit(self._activations)
 
+    def start_from(self, network: Network) -> None:
+        """Go on from a network of the same layers, as `export` gave it.
+
+        The units of its activations are not stored. Any give the same outputs, so these leave
+        every layer equally far from the spread of its first random weights.
+        """
+        matrices = [
+            layer.weights.reshape(len(layer.scales), -1).T * layer.scales.astype(np.float64)
+            for layer in network.layers
+        ]
+        gains = np.array([np.sqrt((matrix**2).sum(0).mean()) for matrix in matrices])
+        gains[0] *= INPUT_UNITS
+        units = np.cumprod(gains / np.exp(np.log(gains).mean()))
+        units = [INPUT_UNITS, *units[:-1], self._gains]
+        self.parameters = [
+            (jnp.asarray(matrix * before / unit, "float32"), jnp.asarray(layer.biases / unit))
+            for matrix, layer, before, unit in zip(
+                matrices, network.layers, units, units[1:], strict=False
+            )
+        ]
+
     def learn(self, batch: Batch) -> NDArray[np.float32]:
         """Take one step, and return the losses of the logit, the geometry and the class."""
         self._varies[:LANDMARKS] |= (np.abs(batch.targets[:, :LANDMARKS]) > 1e-6).any(0)

@@ -32,32 +32,43 @@ def train_network(
     recipe: NetworkRecipe,
     augmentation: Augmentation,
     *,
+    start: Network | None = None,
     classes: int = 0,
     seed: int = 0,
     threads: int = 1,
     progress: Callable[[str], None] = lambda line: None,
 ) -> Network:
-    """One network. Between rounds, the examples that it gets wrong are made likelier."""
+    """One network. Between rounds, the examples that it gets wrong are made likelier.
+
+    start: a network of the same recipe to go on from.
+    """
     from .learner import Learner
 
     rng = np.random.default_rng([seed, 7, recipe.size])
     learner = Learner(recipe, examples.landmarks.shape[1], classes, rng)
     sampler = Sampler(examples, recipe, augmentation)
-    sampler.weigh(examples.weights, negatives, np.ones(len(negatives.owners)))
+    if network := start:
+        learner.start_from(network)
     # The early rounds are short, since their negatives are soon too easy.
     ends = np.rint(recipe.batches * np.linspace(0, 1, recipe.rounds + 1) ** 1.6).astype(int)
     for number, length in enumerate(np.diff(ends).clip(1), 1):
+        weights, chances = examples.weights, np.ones(len(negatives.owners))
+        if network:
+            negatives, outputs = _hardest(network, examples, negatives, recipe.negatives, threads)
+            logits = _look(network, examples, examples.owners, examples.places, threads)[:, LOGIT]
+            weights, chances = (
+                weights * (_errors(-logits) + EASY_OBJECTS),
+                _errors(outputs[:, LOGIT]),
+            )
+            chances = np.minimum(chances / chances.mean(), MOST_DRAWN) + EASY_NEGATIVES
+        sampler.weigh(weights, negatives, chances)
         losses = np.mean([learner.learn(sampler.draw(rng)) for _ in range(length)], 0)
         network = learner.export([sampler.draw(rng) for _ in range(4)])
         progress(
             f"network for {recipe.size}x{recipe.size} patches, round {number} of {recipe.rounds}:"
             f" the losses are {', '.join(f'{loss:.3f}' for loss in losses if loss)}"
         )
-        negatives, outputs = _hardest(network, examples, negatives, recipe.negatives, threads)
-        logits = _look(network, examples, examples.owners, examples.places, threads)[:, LOGIT]
-        chances = _errors(outputs[:, LOGIT])
-        chances = np.minimum(chances / chances.mean(), MOST_DRAWN) + EASY_NEGATIVES
-        sampler.weigh(examples.weights * (_errors(-logits) + EASY_OBJECTS), negatives, chances)
+    assert network
     return network
 
 
