@@ -34,7 +34,7 @@ from threadpoolctl import threadpool_limits
 from vjdetect import AdaBoost, HaarFeatures, InputError, load_model
 from vjdetect.boosting.options import VARIANTS
 from vjdetect.cli.options import print_table
-from vjdetect.detection.pyramid import pyramid_levels, window_boxes
+from vjdetect.detection.pyramid import pyramid_levels
 from vjdetect.detection.scanner import Scanner
 from vjdetect.evaluation.matching import box_overlaps
 from vjdetect.formats.annotations import read_annotations
@@ -67,8 +67,7 @@ def false_alarms(scanner: Scanner, photo: Photo, count: int, rng: np.random.Gene
     plan = scanner.plan(grey.shape, pyramid_levels(grey.shape, cascade))
     pixels = plan.octaves.build(grey)
     hits = scanner.scan_octaves(pixels, plan, cascade.scan.min_deviation)
-    boxes = window_boxes(cascade, plan.levels, hits.level, hits.x, hits.y)
-    clear = (box_overlaps(boxes, picture.boxes, picture.crowd) <= MOST_OVERLAP).all(1)
+    clear = (box_overlaps(hits.boxes, picture.boxes, picture.crowd) <= MOST_OVERLAP).all(1)
     places = rng.permutation(np.column_stack(hits[:3])[clear])[:count]
     return plan.octaves.cut(pixels, plan.levels, places, cascade.window)
 

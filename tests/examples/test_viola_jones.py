@@ -6,7 +6,7 @@ from skimage import data
 from walkthroughs import ROOT
 
 from vjdetect import AdaBoost, load_model
-from vjdetect.detection.pyramid import pyramid_levels, window_boxes
+from vjdetect.detection.pyramid import pyramid_levels
 from vjdetect.detection.scanner import Scanner
 
 
@@ -16,7 +16,7 @@ def test_paper_accepts_exactly_the_scanners_windows():
     scanner = Scanner(model, 1)
     plan = scanner.plan(grey.shape, pyramid_levels(grey.shape, model))
     hits = scanner.scan(grey.astype(np.uint8), plan, min_deviation=model.scan.min_deviation)
-    wanted = window_boxes(model, plan.levels, hits.level, hits.x, hits.y)[:, :3]
+    wanted = hits.boxes[:, :3]
     assert len(wanted) > 20
     np.testing.assert_allclose(viola_jones.scan(viola_jones.paper_cascade(), grey), wanted)
 

@@ -22,7 +22,7 @@ def hits_of(cascade, grey, levels, min_deviation=1.0, skip=False, threads=1):
     hits = runner.scan(
         grey, runner.plan(grey.shape, levels), min_deviation=min_deviation, skip=skip
     )
-    return list(zip(*(field.tolist() for field in hits), strict=True))
+    return list(zip(*(field.tolist() for field in hits[:4]), strict=True))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -131,7 +131,8 @@ def test_no_model_or_shape_makes_a_kernel_leave_its_buffers(kind, monkeypatch):
 
     run_fenced(tiles, "scan_integer")
     run_fenced(tiles, "scan_exact")
-    run_fenced(pyramid, "resize_views")
+    run_fenced(pyramid, "halve")
+    run_fenced(scanner, "describe_hits")
     run_fenced(patch_runner.kernels, "score_patches")
     rng = np.random.default_rng(6)
     for window in [(4, 4), (63, 4), (64, 5), (4, 70), (256, 4), (4, 256), (31, 33)]:

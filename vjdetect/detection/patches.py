@@ -53,7 +53,7 @@ def score_patches(
         chunk = prepare_patches(cascade.kind, patches[part])
         if start is not None:
             chunk.scores[:] = start[part] * units
-        kernels.score_patches(program, chunk, new_lanes(cascade.kind, cascade.window))
+        kernels.score_patches(program, chunk, new_lanes(cascade.kind, cascade.window, program))
         depths[part], scores[part] = chunk.depths, chunk.scores / units
 
     run_tasks(task, -(-len(patches) // CHUNK), threads)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import TRAITS, Cascade, Kind
-from ..features import GREY, LAST_CHANNEL, MAGNITUDE, TILTED, Features
+from ..features import GRADIENTS, GREY, LAST_CHANNEL, MAGNITUDE, TILTED, Features
 from ..kernels import trees
 from ..kernels.memory import CACHE_LINE, aligned_zeros
-from ..kernels.patches import Lanes, Program
+from ..kernels.patches import Lanes, Program, SharedFeatures
 from ..kernels.pointers import packed_lanes
 from ..kernels.trees import Stages
 
@@ -37,7 +37,14 @@ ARITHMETIC = {
 def packed_layout(kind: Kind, window: tuple[int, int]) -> Layout:
     """The layout of `kernels/packing.py`."""
     (width, height), lanes = window, packed_lanes(TRAITS[kind].bits)
-    return lambda x, y, channel: ((channel * (height + 1) + y) * (width + 1) + x) * lanes
+    plane = (width + 1) * (height + 1)
+
+    def offset(x: Any, y: Any, channel: Any) -> Any:
+        entry = y * (width + 1) + x
+        interleaved = MAGNITUDE * plane + entry * len(GRADIENTS) + channel - MAGNITUDE
+        return lanes * np.where(channel < MAGNITUDE, channel * plane + entry, interleaved)
+
+    return offset
 
 
 def tile_layouts(stride: int, plane: int) -> tuple[Layout, Layout]:
@@ -48,11 +55,14 @@ def tile_layouts(stride: int, plane: int) -> tuple[Layout, Layout]:
     )
 
 
-def new_lanes(kind: Kind, window: tuple[int, int]) -> Lanes:
-    """Room for one vector of patches."""
+def new_lanes(kind: Kind, window: tuple[int, int], program: Program | None = None) -> Lanes:
+    """Room for one vector of patches, and to run this program on it."""
     types, lanes = ARITHMETIC[TRAITS[kind].bits], packed_lanes(TRAITS[kind].bits)
+    rows = (LAST_CHANNEL + 1) * (window[1] + 1) + 2
+    features = 0 if program is None else int(np.diff(program.shared.starts).max(initial=0))
     return Lanes(
-        aligned_zeros(packed_layout(kind, window)(0, 0, LAST_CHANNEL + 1), types.table),
+        aligned_zeros(rows * (window[0] + 1) * lanes, types.table),
+        aligned_zeros(features * lanes, np.int16),
         aligned_zeros((window[0] * window[1] + CACHE_LINE) * lanes, np.uint8),
         *(np.zeros(lanes, dtype) for dtype in (np.int64, types.norm, types.score, np.int32)),
     )
@@ -169,7 +179,7 @@ def stage_channels(cascade: Cascade) -> NDArray[np.int32]:
 def stage_loops(cascade: Cascade) -> NDArray[np.int64]:
     """(stages,) the simplest of the kernels' loops that can run each stage."""
     loops = np.where(np.diff(stage_nodes(cascade)) > cascade.stage_sizes, trees.TREES, trees.STUMPS)
-    loops[stage_channels(cascade) >= MAGNITUDE] = trees.CHANNELS
+    loops[stage_channels(cascade) >= MAGNITUDE] = trees.TREES
     loops[:] = trees.PATTERNS if cascade.traits.categorical else loops
     return loops.astype(np.int64)
 
@@ -181,18 +191,38 @@ def compile_stages(cascade: Cascade, layouts: Sequence[Layout]) -> Stages:
     nodes = np.stack([_tree_nodes(cascade, layout) for layout in layouts])
     if traits.integer:
         limits = np.ceil(limits * traits.score_units).clip(-(2**15), 2**15 - 1)
-        # Deep stages are too long for the processor to learn which nodes have six corners.
-        shallow = np.repeat(loops == trees.STUMPS, np.diff(starts))
         for table in nodes:
-            merge_corners(table, np.where(shallow[:, None], cascade.features.weights, 1))
+            merge_corners(table, cascade.features.weights)
     return Stages(
         nodes, starts, loops, limits.astype(ARITHMETIC[traits.bits].score), cascade.running
     )
 
 
+def _share_features(cascade: Cascade, stages: Stages) -> SharedFeatures:
+    """Set the distinct features of each 16-bit stage of trees apart from the tests on them.
+
+    Features are sorted by shape, so that branches are predictable, and then by channel, so that
+    more corners are in the nearest cache.
+    """
+    nodes, stage = stages.nodes[0], np.repeat(np.arange(len(stages.loops)), np.diff(stages.starts))
+    chosen = np.flatnonzero((stages.loops[stage] == trees.TREES) & cascade.traits.integer)
+    words, channels = nodes[chosen, : trees.THRESHOLD], cascade.features.rectangles[chosen, :2, 4]
+    shapes = nodes[chosen, trees.FLAGS] & (trees.SECOND | trees.THIRD)
+    kinds = (stage[chosen] << 16) + (shapes << 8) + (channels[:, 0] << 4) + channels[:, 1]
+    # Equal features have equal digests, which brings them together.
+    order = np.lexsort((words @ 31 ** np.arange(trees.THRESHOLD)[::-1], kinds))
+    chosen, rows = chosen[order], np.column_stack([kinds, words])[order]
+    is_new = np.diff(rows, axis=0, prepend=-1).any(1)
+    features = nodes[chosen[is_new]]
+    starts = stage[chosen[is_new]].searchsorted(np.arange(len(stages.starts)))
+    tests, values = nodes[:, trees.THRESHOLD :].copy(), is_new.cumsum() - 1 - starts[stage[chosen]]
+    tests[chosen, trees.VALUE - trees.THRESHOLD] = values * packed_lanes(16)
+    return SharedFeatures(features, starts, tests)
+
+
 def _packing_cost(cascade: Cascade, channel: int) -> float:
     """What packing a vector of patches costs, in nodes evaluated on it."""
-    per_pixel = 3.0 if channel >= MAGNITUDE else 0.7 if channel else 0.35
+    per_pixel = 6.0 if channel >= MAGNITUDE else 0.7 if channel else 0.35
     return (
         cascade.window[0] * cascade.window[1] * per_pixel / (3 if cascade.traits.categorical else 1)
     )
@@ -224,4 +254,5 @@ def compile_program(cascade: Cascade, first_stage: int) -> Program:
         highest = LAST_CHANNEL if channels[stage] >= MAGNITUDE else channels[stage]
         segments.append([stage, stage + 1, highest])
     stages = compile_stages(cascade, [packed_layout(cascade.kind, cascade.window)])
-    return Program(*cascade.window, stages, np.array(segments, np.int64).reshape(-1, 3))
+    shared = _share_features(cascade, stages)
+    return Program(*cascade.window, stages, shared, np.array(segments, np.int64).reshape(-1, 3))

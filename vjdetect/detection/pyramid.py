@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..cascade import Cascade
 from ..errors import InputError
 from ..kernels.memory import CACHE_LINE
-from ..kernels.resize import VIEW, resize_buffers, resize_views
+from ..kernels.resize import VIEW, halve, resize_buffers, resize_views
 
 MAX_ENLARGEMENT = 4
 MAX_LEVEL_PIXELS = 400_000_000
@@ -83,41 +83,26 @@ def pyramid_levels(
     return levels
 
 
-def window_boxes(
-    cascade: Cascade, levels: Sequence[Level], level: NDArray[Any], x: NDArray[Any], y: NDArray[Any]
-) -> NDArray[np.float64]:
-    """(n, 4) the box in the picture of each window on these `pyramid_levels`."""
-    boxes = np.empty((4, len(x)))
-    boxes[0], boxes[1] = x, y
-    boxes[2], boxes[3] = cascade.box
-    boxes[:2] -= cascade.scan.overhang
-    boxes *= np.array([each.scale for each in levels]).take(level)
-    return boxes.T
-
-
 class Octaves:
     """Where a picture of one shape and its halvings lie in a flat buffer."""
 
     def __init__(self, shape: tuple[int, ...], levels: Sequence[Level]) -> None:
         height, width = shape
         self.sources = [(0, width, width, height)]  # start, stride, width, height
-        halvings, end = [], height * width
+        end = height * width
         for _ in range(max((level.octave for level in levels), default=0)):
             width, height = (width + 1) // 2, (height + 1) // 2
-            halvings.append((*self.sources[-1], 0, 0, width, height, 2.0, 2.0))
             self.sources.append((end, width, width, height))
             end += width * height + CACHE_LINE
-        self._halvings = np.array(halvings, VIEW)
-        self._places = np.array([source[:2] for source in self.sources[1:]], np.int64)
+        self._sources = np.array(self.sources, np.int64)
         self._size = end + 2 * CACHE_LINE
 
     def build(self, grey: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The buffer, filled from this picture."""
         pixels = np.empty(self._size, np.uint8)
         pixels[: grey.size].reshape(grey.shape)[:] = grey
-        if len(self._halvings):
-            buffers = resize_buffers(grey.shape[0])
-            resize_views(pixels, self._halvings, buffers, pixels, self._places)
+        if len(self.sources) > 1:
+            halve(pixels, self._sources)
         return pixels
 
     def view(self, level: Level, x: int, y: int, width: int, height: int) -> tuple[Any, ...]:

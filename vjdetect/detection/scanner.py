@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade
-from ..kernels.scan import BAND, KEY_BITS
+from ..kernels.hits import KEY_BITS, Framing, describe_hits
+from ..kernels.scan import BAND
 from ..threads import run_tasks, thread_count
 from .patches import score_patches
 from .pyramid import Level, Octaves
@@ -21,12 +22,18 @@ _Windows = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 
 class Hits(NamedTuple):
-    """The windows that passed every stage, sorted by level, row and column."""
+    """The windows that passed every stage, sorted by level, row and column.
+
+    score: (n,) the last sum of each, and weight: (n,) its evidence for an object.
+    boxes: (n, 4) where each lies in the picture, if the levels are those of `pyramid_levels`.
+    """
 
     level: NDArray[np.int32]
     x: NDArray[np.int32]
     y: NDArray[np.int32]
     score: NDArray[np.float64]
+    weight: NDArray[np.float64]
+    boxes: NDArray[np.float64]
 
 
 class Plan(NamedTuple):
@@ -37,6 +44,7 @@ class Plan(NamedTuple):
 
     shape: tuple[int, ...]
     levels: Sequence[Level]
+    scales: NDArray[np.float64]
     octaves: Octaves
     bands: NDArray[Any]
     calls: int
@@ -65,6 +73,15 @@ class Scanner:
     def _search(self) -> TileSearch:
         return (IntegerSearch if self.cascade.traits.integer else ExactSearch)(self.cascade)
 
+    @cached_property
+    def _framing(self) -> Framing:
+        cascade = self.cascade
+        last = cascade.stage_thresholds[-1] if len(cascade.stage_sizes) else 0
+        width, height, overhang, units, threshold = map(
+            float, (*cascade.box, cascade.scan.overhang, cascade.traits.score_units, last)
+        )
+        return Framing(width, height, overhang, units, threshold, cascade.running)
+
     def plan(self, shape: tuple[int, ...], levels: Sequence[Level]) -> Plan:
         """Cut the levels into bands. The small ones come last, so threads end together."""
         width, height = self.cascade.window
@@ -86,7 +103,8 @@ class Scanner:
         total = sum(sizes)
         calls = total // LARGEST_TASK + min(self.threads, total // SMALLEST_TASK + 1)
         windows = min(total, LARGEST_TASK + max(sizes, default=0))
-        return Plan(tuple(shape), levels, octaves, np.array(bands, BAND), calls, windows)
+        scales = np.array([level.scale for level in levels], np.float64)
+        return Plan(tuple(shape), levels, scales, octaves, np.array(bands, BAND), calls, windows)
 
     def scan(
         self, grey: NDArray[np.uint8], plan: Plan, *, min_deviation: float, skip: bool = False
@@ -100,7 +118,7 @@ class Scanner:
         self, pixels: NDArray[np.uint8], plan: Plan, min_deviation: float, skip: bool = False
     ) -> Hits:
         """Like `scan`, on what `plan.octaves.build` returned."""
-        search, units = self._search, self.cascade.traits.score_units
+        search = self._search
         task = pixels, plan.bands, np.zeros(1, np.int64), LARGEST_TASK
 
         def call(_: int) -> _Windows:
@@ -112,7 +130,7 @@ class Scanner:
                 work.keys, work.scores = np.empty(plan.windows, np.int64), np.empty(plan.windows)
             buffers = *work.buffers, work.keys, work.scores
             found = search.run(task, float(min_deviation), bool(skip), *buffers)
-            results = work.keys[:found].copy(), work.scores[:found] / units
+            results = work.keys[:found].copy(), work.scores[:found].copy()
             self._idle.append(work)
             return results
 
@@ -120,9 +138,10 @@ class Scanner:
         keys, scores = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
+        places, table = np.empty((3, len(keys)), np.int32), np.empty((6, len(keys)))
         order = keys.argsort(kind="stable")
-        fields = (keys[order] >> _KEY_SHIFTS & (1 << KEY_BITS) - 1).astype(np.int32)
-        return Hits(fields[0], fields[1], fields[2], scores[order])
+        describe_hits(keys, scores, order, plan.scales, self._framing, places, table)
+        return Hits(places[0], places[1], places[2], table[4], table[5], table[:4].T)
 
     def score_patches(
         self, patches: NDArray[np.uint8]
@@ -134,6 +153,3 @@ class Scanner:
 def _even_share(total: int, most: int, multiple: int) -> int:
     """The size of the fewest equal parts of at most `most`, rounded up to a multiple."""
     return -(-total // (-(-total // most) * multiple)) * multiple
-
-
-_KEY_SHIFTS = np.array([[2 * KEY_BITS], [0], [KEY_BITS]])

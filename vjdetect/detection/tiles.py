@@ -22,7 +22,7 @@ from .program import (
 from .screen import compile_screen
 
 # The most columns and rows of window positions in a tile, by the bits of the arithmetic.
-TILE_SIZES = {16: (512, 192), 32: (256, 128)}
+TILE_SIZES = {16: (256, 192), 32: (256, 128)}
 QUEUE_BYTES = 1 << 21
 
 
@@ -60,7 +60,7 @@ class TileSearch:
             aligned_zeros(planes * self.plane, types.table),
             norms,
             aligned_zeros(places, types.score),
-            aligned_zeros(3 * self.stride, np.int32),
+            aligned_zeros(4 * self.stride, np.int32),
             new_runs(self.rows * (self.columns // lanes + 2)),
         )
 
@@ -82,7 +82,7 @@ class IntegerSearch(TileSearch):
             np.empty((capacity, size), np.uint8),
             *(np.zeros(capacity, dtype) for dtype in (np.int16, np.int16, np.int32, np.int64)),
         )
-        block = new_lanes(self.cascade.kind, self.cascade.window)
+        block = new_lanes(self.cascade.kind, self.cascade.window, self._program)
         return self._tile(1), Queue(patches, np.zeros(capacity, np.int64), block)
 
     def run(self, work: tuple[Any, ...], min_deviation: float, skip: bool, *buffers: Any) -> int:

@@ -13,7 +13,7 @@ from ..cascade import Cascade
 from ..errors import InputError
 from ..formats.decoding import MAX_PIXELS
 from .grouping import cluster_windows, merge_windows
-from .pyramid import pyramid_levels, window_boxes
+from .pyramid import pyramid_levels
 from .scanner import Plan, Scanner
 
 Floats = NDArray[np.float64]
@@ -47,9 +47,8 @@ class SlidingWindow:
         """One cluster for each object, from the windows of all the angles."""
         found = [self._windows(grey, sizes, angle) for angle in angles]
         boxes, evidence, counts, leaders = merge_windows(*joined(found))
-        ends = np.cumsum([len(weights) for _, weights in found])
-        tilts = np.array(angles, np.float64)[ends.searchsorted(leaders, "right")]
-        return Clusters(boxes, evidence, counts, tilts)
+        tilts = np.array(angles, np.float64).repeat([len(weights) for _, weights in found])
+        return Clusters(boxes, evidence, counts, tilts[leaders])
 
     def propose(
         self, grey: NDArray[np.uint8], sizes: Sizes, angle: float, overlap: float, least: float
@@ -72,28 +71,17 @@ class SlidingWindow:
         self, grey: NDArray[np.uint8], sizes: Sizes, angle: float
     ) -> tuple[Floats, Floats]:
         """The box and weight of every window that passes, for objects tilted by `angle`."""
-        cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
         upright = _turned(grey, angle) if angle else grey
         cascade, plan = self.cascade, self._plan(upright.shape, sizes)
         hits = self._scanner.scan(upright, plan, min_deviation=cascade.scan.min_deviation)
-        boxes = window_boxes(cascade, plan.levels, hits.level, hits.x, hits.y)
+        boxes = hits.boxes
         if angle:
+            cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
             centres = boxes[:, :2] + (boxes[:, 2:] - upright.shape[::-1]) / 2
             boxes[:, :2] = (
                 centres @ [[cos, -sin], [sin, cos]] + (grey.shape[::-1] - boxes[:, 2:]) / 2
             )
-        return boxes, window_weights(cascade, hits.score)
-
-
-def window_weights(cascade: Cascade, sums: Floats) -> Floats:
-    """The evidence in each window that passed, from its last sum.
-
-    A running sum has heard every tree, so its squared margin is the evidence. A last stage alone
-    says little, so there each window counts as one neighbour and its margin breaks ties.
-    """
-    last = float(cascade.stage_thresholds[-1]) if len(cascade.stage_sizes) else 0.0
-    margins = np.maximum(sums - last, 0)
-    return (margins + 0.01) ** 2 if cascade.running else 1 + 0.25 * margins / (1 + margins)
+        return boxes, hits.weight
 
 
 def require_turnable(shape: tuple[int, ...], angles: Sequence[float]) -> None:

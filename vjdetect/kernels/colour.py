@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .emitter import as_written
 from .jit import kernel
 from .pointers import in_pieces
 from .processor import VECTOR_BYTES
@@ -33,8 +34,9 @@ def _weigh(
     grey: np.ndarray,
 ) -> None:
     """The middle weight is even. It is too large for 16 bits, so each pair takes half of it."""
+    as_written()
     (first, middle, last), depth = weights, source.shape[2]
-    pieces, step = in_pieces(source, starts), lanes(picks) // 4
+    pieces, step = in_pieces(source, starts, picks), lanes(picks) // 4
     left, right = load(picks, 0), load(picks, lanes(picks))
     # A PIECE reaches up to two pixels past its own, so the last few are taken one by one.
     whole = max(grey.size - 2, 0) & -step

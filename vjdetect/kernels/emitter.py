@@ -201,9 +201,20 @@ def x86_names(name: str) -> dict[str, str]:
 
 
 @intrinsic
-def never_inline(_: Any) -> Any:
-    """Keep the calling function apart from its callers, so that its loop has every register."""
-    return emits(types.none(), lambda emit: emit.builder.function.attributes.add("noinline"))
+def as_written(_: Any) -> Any:
+    """Ask LLVM neither to unroll nor to vectorise the calling function, nor to inline a `routine`.
+
+    Code that is already made of vectors gains nothing from those and would take twice as long to
+    compile. An inner loop that stays in a function of its own also has every register to itself.
+    """
+
+    def body(emit: Emitter) -> None:
+        attributes = emit.builder.function.attributes
+        attributes.add("optsize")
+        if "alwaysinline" not in attributes:
+            attributes.add("noinline")
+
+    return emits(types.none(), body)
 
 
 def prefix_of(dtype: Any) -> str:

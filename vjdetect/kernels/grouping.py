@@ -9,9 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .emitter import never_inline
+from .emitter import as_written
 from .jit import inline, kernel, routine
-from .vectors import at, bits, choose, lanes, load, lowest_bit, maximum, minimum
+from .vectors import (
+    as_type,
+    at,
+    bits,
+    choose,
+    lanes,
+    load,
+    load_for,
+    lowest_bit,
+    maximum,
+    minimum,
+    store,
+    vector,
+)
 
 # When a box claims another. `limit` is OpenCV's eps for the first two, and an IoU for the others.
 SIMILAR = 0  # All four edges are near, and what is claimed goes on to claim.
@@ -20,7 +33,7 @@ OVERLAPS = 2  # Their IoU is above the limit.
 COVERS = 3  # Their IoU is above the limit, or they share more than COVERED of the smaller.
 COVERED = 0.6
 
-_LEAF_SIZE = 64
+_LEAF_SIZE = 40
 # The edges of a box that has left the tree. No rule claims it.
 _GONE = 1e300
 # A node's links. Its boxes are `members[START:END]`, of which LIVE are still in the tree. Its
@@ -71,27 +84,37 @@ def claim_boxes(boxes: NDArray[Any], rule: int, limit: float) -> Indices:
 
 
 @routine
-def _sort(values: Any, count: int, order: Any, spare: Any) -> None:
-    """Merge sort the indices in `order` by falling value. Equal ones keep their order."""
-    never_inline()
-    length = 1
-    while length < count:
+def _sort(floats: Any, count: int, order: Any, room: Any) -> None:
+    """Merge sort the indices in `order` by falling value. Equal ones keep their order.
+
+    The values are positive floats. `room` holds `4 * count` integers.
+    """
+    as_written()
+    values, pair = as_type(floats, np.int64), vector(np.int64, 2)
+    source, target, rising = room, at(room, 2 * count), False
+    # The bits of positive floats are in the same order as the floats, and are quicker to compare.
+    for place in range(count):
+        source[2 * place], source[2 * place + 1] = values[order[place]], order[place]
+        rising |= place > 0 and source[2 * place] > source[2 * place - 2]
+    length, count = 2, 2 * count
+    while rising and length < count:
         first = place = 0
         while place < count:
-            second = middle = choose(first + length < count, first + length, count)
-            end = choose(middle + length < count, middle + length, count)
+            second = middle = min(first + length, count)
+            end = min(middle + length, count)
             while first < middle and second < end:
-                later = values[order[second]] > values[order[first]]
-                spare[place] = order[choose(later, second, first)]
-                first, second, place = first + 1 - later, second + later, place + 1
+                later = source[second] > source[first]
+                store(target, place, load_for(source, choose(later, second, first), pair))
+                first, second = choose(later, first, first + 2), choose(later, second + 2, second)
+                place += 2
             first = choose(first < middle, first, second)
             while place < end:
-                spare[place] = order[first]
-                first, place = first + 1, place + 1
+                store(target, place, load_for(source, first, pair))
+                first, place = first + 2, place + 2
             first = end
-        for place in range(count):
-            order[place] = spare[place]
-        length *= 2
+        source, target, length = target, source, 2 * length
+    for place in range(count >> 1):
+        order[place] = source[2 * place + 1]
 
 
 @inline
@@ -132,7 +155,7 @@ def _build(count: int, stride: int, tree: Any) -> None:
     tree: four rows of edges, the box in each column, eight rows of twice the stride for the nodes'
         lowest and highest edges, and their links.
     """
-    never_inline()
+    as_written()
     points, members, bounds, links = tree
     links[_START], links[_END], links[_PARENT] = 0, count, -1
     node, nodes = 0, 1
@@ -171,7 +194,7 @@ def _claim(
     leader: int, boxes: Any, stride: int, rule: int, limit: float, tree: Any, lists: Any
 ) -> None:
     """Give the leader its turn. `lists` has the owners, and room for a queue and a stack."""
-    never_inline()
+    as_written()
     (points, members, bounds, links), (owners, queue, stack) = tree, lists
     queue[0], waiting = leader, 1
     while waiting:
@@ -216,6 +239,7 @@ def _claim(
 @kernel
 def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indices) -> int:
     """Turn the boxes and weights in the first rows into `Claims`, and count the clusters."""
+    as_written()
     stride = floats.shape[1]
     boxes, weights, points = at(floats, 0), at(floats, 4 * stride), at(floats, 5 * stride)
     counts, leaders, owners = at(integers, 0), at(integers, stride), at(integers, 2 * stride)
@@ -230,7 +254,7 @@ def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indi
         points[box], points[2 * stride + box] = x, x + boxes[2 * stride + box]
         points[stride + box], points[3 * stride + box] = y, y + boxes[3 * stride + box]
         order[box], members[box], owners[box] = box, box, -1
-    _sort(weights, count, order, queue)
+    _sort(weights, count, order, tree[3])
     _build(count, stride, tree)
     found = np.int64(0)
     for turn in range(count):
@@ -254,7 +278,7 @@ def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indi
         totals[owner] += weight
         for row in range(4):
             sums[row * stride + owner] += boxes[row * stride + box] * weight
-    _sort(totals, found, leaders, queue)
+    _sort(totals, found, leaders, tree[3])
     for cluster in range(found):
         leader = leaders[cluster]
         counts[cluster], weights[cluster] = sizes[leader], totals[leader]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .emitter import as_written
 from .jit import by_width, inline, routine
 from .shuffles import cumulative_sum, evens, odds, splat_last
 from .trees import rectangle
@@ -21,7 +22,10 @@ from .vectors import (
     load_as,
     load_for,
     minimum,
+    multiply_pairs,
+    reinterpret,
     splat,
+    splat_word,
     sqrt,
     store,
     where,
@@ -57,6 +61,7 @@ def _sum_before(values: Any, carry: Any) -> tuple[Any, Any]:
 @inline
 def _integrate_row(pixels: Any, width: int, step: int, stride: int, above: Any, row: Any) -> None:
     """`row[x] = above[x] + sum(pixels[:x])` for x up to `width`."""
+    as_written()
     carry, half = splat(0, row), stride >> 1
     for x in range(0, (width >> (step - 1)) + 1, lanes(row)):
         even, odd = _columns(pixels, x, step, row)
@@ -69,6 +74,7 @@ def _integrate_row(pixels: Any, width: int, step: int, stride: int, above: Any, 
 @routine
 def integrate(tile: Any, width: int, height: int, step: int, stride: int, table: Any) -> None:
     """Rows 1 to `height` of the integral image; row 0 must hold zeros."""
+    as_written()
     for y in range(height):
         above, row = at(table, y * stride), at(table, (y + 1) * stride)
         _integrate_row(at(tile, y * stride), width, step, stride, above, row)
@@ -83,6 +89,7 @@ def integrate_tilted(
     A triangle cut off by the tile's edge is wrong by a constant along each diagonal, which the
     four corners of a rectangle cancel. `scratch` holds `4 * (stride + height)`.
     """
+    as_written()
     count = lanes(table)
     rising, falling = scratch, at(scratch, stride + height)
     sums, row = at(scratch, 2 * (stride + height) + 1), at(scratch, 3 * (stride + height))
@@ -125,27 +132,22 @@ normalise = by_width(_normalise_16, _normalise_32)
 
 @inline
 def _slide_squares(
-    entering: Any, leaving: Any, count: int, width: int, step: int, stride: int, squares: Any
+    entering: Any, leaving: Any, count: int, step: int, keep: int, sums: Any
 ) -> None:
-    """Add `count` rows to each column's sum of squares, and take as many away.
+    """Add one row's squares to `count` sums, each of `step` columns, and take another's away.
 
-    The row after `squares` receives their integral along the row.
+    `keep` masks each pair of columns, as two 16-bit lanes.
     """
-    carry, half, integral = splat(0, squares), stride >> 1, at(squares, stride)
-    for x in range(0, (width >> (step - 1)) + 1, lanes(squares)):
-        even = load(squares, x)
-        odd = load(squares, half + x) if step == 2 else splat(0, squares)
-        for row in range(count):
-            new_even, new_odd = _columns(at(entering, row * stride), x, step, squares)
-            old_even, old_odd = _columns(at(leaving, row * stride), x, step, squares)
-            even += (new_even - old_even) * (new_even + old_even)
-            odd += (new_odd - old_odd) * (new_odd + old_odd)
-        before, carry = _sum_before(even + odd, carry)
-        store(squares, x, even)
-        store(integral, x, before)
+    as_written()
+    pairs = as_type(sums, np.int16)
+    for x in range(0, count, lanes(sums)):
         if step == 2:
-            store(squares, half + x, odd)
-            store(integral, half + x, before + even)
+            new, old = load_as(entering, 2 * x, pairs), load_as(leaving, 2 * x, pairs)
+        else:
+            new = reinterpret(load_as(entering, x, sums), np.int16)
+            old = reinterpret(load_as(leaving, x, sums), np.int16)
+        change = multiply_pairs(new - old & splat_word(keep, pairs), new + old)
+        store(sums, x, load(sums, x) + change)
 
 
 @routine
@@ -161,23 +163,36 @@ def normalise_tile(
     """Write each window's factor at its place. Like OpenCV, this leaves out its outermost pixels.
 
     tile: pixels of this width and height, which follow a window's height of rows of zeros.
-    tables: the tile's integral image, two rows of int32 to work in, and the factors.
+    tables: the tile's integral image, four rows of int32 to work in, and the factors.
     """
+    as_written()
     (span, rows), (width, height), (table, squares, norms) = size, window, tables
     left, right = place(1, step, stride), place(width - 1, step, stride)
     # A sum in 16 bits is taken in strips of rows that cannot overflow.
     narrow = lanes(table) > lanes(squares)
     strip, low_bits = (257 // (width - 2) * stride, 0xFFFF) if narrow else (height * stride, -1)
-    for x in range(0, stride, lanes(squares)):
+    # Squares are summed down groups of `step` columns, and then along the row. A window of odd
+    # width ends with the first column of a pair, so those have sums of their own.
+    firsts, integral = at(squares, stride), at(squares, 2 * stride)
+    count, groups, odd = (span >> step - 1) + 1, (width - 2) >> step - 1, width & step - 1
+    for x in range(0, 2 * stride, lanes(squares)):
         store(squares, x, splat(0, squares))
+    row = 1
     for y in range(0, rows - height + 1, step):
-        count = min(step, height - 2) if y else height - 2
-        entering = at(tile, (y + height - 1 - count) * stride)
-        leaving = at(tile, (y + 1 - step if y else -height) * stride)
-        _slide_squares(entering, leaving, count, span, step, stride, squares)
+        while row < y + height - 1:
+            entering = at(tile, row * stride + 1)
+            leaving = at(entering, (2 - height - (row == height - 2)) * stride)
+            for part in range(1 + odd):
+                keep = 0xFFFF if part else -1
+                _slide_squares(entering, leaving, count, step, keep, at(squares, part * stride))
+            row += 1
+        carry = splat(0, squares)
+        for x in range(0, count, lanes(squares)):
+            before, carry = _sum_before(load(squares, x), carry)
+            store(integral, x, before)
         for x in range(0, ((span - width) >> (step - 1)) + 1, lanes(table)):
-            square = load_for(squares, stride + right + x, table)
-            square -= load_for(squares, stride + left + x, table)
+            square = load_for(integral, x + groups, table) - load_for(integral, x, table)
+            square += load_for(firsts, x + groups, table)
             total, top, end = splat(0, square), (y + 1) * stride, (y + height - 1) * stride
             while top < end:
                 bottom = min(top + strip, end)

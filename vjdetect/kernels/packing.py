@@ -1,14 +1,16 @@
 """Integral images of a vector of patches, one patch in each lane.
 
-A plane has (height + 1) x (width + 1) vectors, and channel c of `features.py` is plane c. The first
-row and column of every plane must hold zeros.
+A plane has (height + 1) x (width + 1) vectors. The grey and the tilted channel of `features.py` are
+the first two planes. The gradient channels follow, interleaved, so that they are written in one
+stream. The first row and column of every channel must hold zeros. Two more rows are work space.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ..features import MAGNITUDE, TILTED
+from ..features import GRADIENTS, MAGNITUDE, TILTED
+from .emitter import as_written
 from .integral import FLATTEST
 from .jit import by_width, inline, routine
 from .shuffles import PIECE, transpose_bytes
@@ -28,6 +30,7 @@ from .vectors import (
 # A gradient is divided by the mean magnitude within RADIUS pixels, plus DAMPING of the window's
 # deviation and 1, and multiplied by GAIN. Stored models depend on all three.
 RADIUS, DAMPING, GAIN = 3, 0.2, 64
+_GRADIENTS = len(GRADIENTS)
 
 
 @routine
@@ -36,6 +39,7 @@ def pack(patches: Any, starts: Any, width: int, height: int, pixels: Any, table:
 
     A patch is at least a CACHE_LINE long.
     """
+    as_written()
     count, area = lanes(table), width * height
     for lane in range(0, count, PIECE):
         for chunk in range(0, area, lanes(patches)):
@@ -52,11 +56,10 @@ def pack(patches: Any, starts: Any, width: int, height: int, pixels: Any, table:
 
 
 @inline
-def _accumulate(corner: Any, row: int, value: Any) -> None:
+def _accumulate(corner: Any, right: int, down: int, value: Any) -> None:
     """Extend an integral image by the pixel whose top-left entry is `corner`."""
-    count = lanes(corner)
-    column_above = load(corner, count) - load(corner, 0)
-    store(corner, row + count, load(corner, row) + (column_above + value))
+    column_above = load(corner, right) - load(corner, 0)
+    store(corner, down + right, load(corner, down) + (column_above + value))
 
 
 @inline
@@ -81,13 +84,13 @@ def _integrate_gradients(table: Any, pixels: Any, width: int, height: int, norm:
     count = lanes(table)
     row = (width + 1) * count
     plane = (height + 1) * row
-    raw = at(table, TILTED * plane)
+    raw, easts = at(table, TILTED * plane), at(table, (MAGNITUDE + _GRADIENTS) * plane)
+    souths = at(easts, row)
     for y in range(height):
         for x in range(width):
             dx, dy = _gradient(pixels, x, y, width, height, table)
-            _accumulate(
-                at(raw, y * row + x * count), row, maximum(dx, 0 - dx) + maximum(dy, 0 - dy)
-            )
+            magnitude = maximum(dx, 0 - dx) + maximum(dy, 0 - dy)
+            _accumulate(at(raw, y * row + x * count), count, row, magnitude)
 
     damping = (DAMPING * FLATTEST * 32767) / convert(maximum(norm, 1), np.float32) + 1
     for y in range(height):
@@ -99,13 +102,18 @@ def _integrate_gradients(table: Any, pixels: Any, width: int, height: int, norm:
             nearby -= load(upper, right * count) - load(upper, left * count)
             area = (bottom - top) * (right - left)
             gain = (512 * GAIN * area) / (convert(nearby, np.float32) + damping * area)
-            factor = convert(convert(gain, np.int32), np.int16)
+            store(easts, x * count, convert(gain, np.int32))
+        # Three short loops let the processor overlap many pixels, where one long one would wait.
+        for x in range(width):
+            factor = load(easts, x * count)
             dx, dy = _gradient(pixels, x, y, width, height, table)
-            east = minimum(maximum(multiply_high(dx << 7, factor), -255), 255)
-            south = minimum(maximum(multiply_high(dy << 7, factor), -255), 255)
+            store(easts, x * count, minimum(maximum(multiply_high(dx << 7, factor), -255), 255))
+            store(souths, x * count, minimum(maximum(multiply_high(dy << 7, factor), -255), 255))
+        for x in range(width):
+            east, south = load(easts, x * count), load(souths, x * count)
             west, north = 0 - east, 0 - south
             across, down = maximum(east, west), maximum(south, north)
-            corner = at(table, MAGNITUDE * plane + y * row + x * count)
+            corner = at(table, MAGNITUDE * plane + (y * row + x * count) * _GRADIENTS)
             for value in (
                 maximum(across, down),
                 east - down,
@@ -117,12 +125,13 @@ def _integrate_gradients(table: Any, pixels: Any, width: int, height: int, norm:
                 north - across,
                 minimum(east, north),
             ):
-                _accumulate(corner, row, maximum(value, 0))
-                corner = at(corner, plane)
+                _accumulate(corner, count * _GRADIENTS, row * _GRADIENTS, maximum(value, 0))
+                corner = at(corner, count)
 
 
 def _integrate_tilted(table: Any, pixels: Any, width: int, height: int, norm: Any) -> None:
     """The tilted plane, by the method of `integral.py`; two more planes hold the diagonals."""
+    as_written()
     count = lanes(table)
     row = (width + 1) * count
     plane = (height + 1) * row

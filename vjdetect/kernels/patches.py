@@ -5,13 +5,36 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .emitter import as_written
 from .integral import normalise
-from .jit import kernel, routine
+from .jit import by_width, kernel, routine
 from .memory import CACHE_LINE
 from .packing import integrate_channels, pack
 from .pointers import packed
-from .trees import NODE_WORDS, Stages, add_stage
+from .trees import (
+    NODE_WORDS,
+    STUMPS,
+    TEST_WORDS,
+    Stages,
+    add_shared_trees,
+    add_stage,
+    add_stumps,
+    stage_part,
+)
 from .vectors import at, bits, lanes, load, load_for, prefetch, splat, store, where, zeros_for
+
+
+class SharedFeatures(NamedTuple):
+    """The 16-bit stages of trees, as `add_shared_trees` reads them.
+
+    features: (features, NODE_WORDS) the distinct ones of each such stage.
+    starts: (stages + 1,) each stage's first feature.
+    tests: (nodes, TEST_WORDS) the test of each node.
+    """
+
+    features: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    tests: NDArray[np.int32]
 
 
 class Program(NamedTuple):
@@ -25,6 +48,7 @@ class Program(NamedTuple):
     width: int
     height: int
     stages: Stages
+    shared: SharedFeatures
     segments: NDArray[np.int64]
 
 
@@ -39,9 +63,10 @@ class Patches(NamedTuple):
 
 
 class Lanes(NamedTuple):
-    """One vector of patches: their planes and pixels, then one entry for each lane."""
+    """One vector of patches: their planes, features and pixels, then one entry for each lane."""
 
     table: NDArray[Any]
+    values: NDArray[np.int16]
     pixels: NDArray[np.uint8]
     starts: NDArray[np.int64]
     norms: NDArray[Any]
@@ -54,6 +79,7 @@ def fill_lanes(
     patches: Patches, first: int, count: int, width: int, height: int, channels: bool, block: Lanes
 ) -> None:
     """Pack the patches from `order[first]`, repeating `order[count - 1]` to fill the vector."""
+    as_written()
     table, size, order = packed(block.table), patches.pixels.shape[1], at(patches.order, 0)
     for lane in range(lanes(table)):
         patch = order[min(first + lane, count - 1)]
@@ -69,11 +95,26 @@ def fill_lanes(
         integrate_channels(table, at(block.pixels, 0), width, height, norm)
 
 
+def _add_stage_16(table: Any, nodes: Any, loop: int, norm: Any, score: Any, shared: Any) -> Any:
+    if loop == STUMPS:
+        return add_stumps(table, nodes[0], nodes[1], norm, score)
+    return add_shared_trees(table, shared[0], shared[1], norm, score, shared[2])
+
+
+def _add_stage_32(table: Any, nodes: Any, loop: int, norm: Any, score: Any, shared: Any) -> Any:
+    return add_stage(table, nodes[0], nodes[1], loop, norm, score)
+
+
+_add_stage = by_width(_add_stage_16, _add_stage_32)
+
+
 @routine
 def run_segments(program: Program, patches: Patches, count: int, block: Lanes) -> int:
     """Take `count` patches through every segment; list and count those left in `order`."""
+    as_written()
     stages, table, order = program.stages, packed(block.table), at(patches.order, 0)
     starts, loops, limits = at(stages.starts, 0), at(stages.loops, 0), at(stages.limits, 0)
+    features, tests = at(program.shared.features, 0), at(program.shared.tests, 0)
     zero, width = zeros_for(limits, table), lanes(table)
     segments, index, end = at(program.segments, 0), 0, 3 * len(program.segments)
     for patch in range(count):
@@ -90,9 +131,14 @@ def run_segments(program: Program, patches: Patches, count: int, block: Lanes) -
             norm, score = load_for(block.norms, 0, table), load_for(block.scores, 0, table)
             alive, passed = norm > 0, splat(0, table)
             for stage in range(first_stage, end_stage):
-                node = at(stages.nodes, starts[stage] * NODE_WORDS)
-                size, total = starts[stage + 1] - starts[stage], score if stages.running else zero
-                total = add_stage(table, node, size, loops[stage], norm, total)
+                nodes = stage_part(at(stages.nodes, 0), at(starts, stage), NODE_WORDS)
+                shared = (
+                    stage_part(features, at(program.shared.starts, stage), NODE_WORDS),
+                    stage_part(tests, at(starts, stage), TEST_WORDS),
+                    at(block.values, 0),
+                )
+                total = score if stages.running else zero
+                total = _add_stage(table, nodes, loops[stage], norm, total, shared)
                 score = where(alive, total, score)
                 alive &= total >= limits[stage]
                 passed = where(alive, passed + 1, passed)

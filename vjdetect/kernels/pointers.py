@@ -36,11 +36,21 @@ def _from_places(result: Pointers, *arguments: Any) -> Any:
     return emits(result(*arguments), body)
 
 
+def _with_lanes(memory: Any, lanes: int) -> Any:
+    result = Pointers(memory.dtype, 1, lanes)
+    return emits(result(memory), lambda emit: emit.gather(emit.addresses(0, ir.IntType(64)(0))))
+
+
 @intrinsic
 def packed(_: Any, table: Any) -> Any:
     """The table, with vectors of `packed_lanes`."""
-    result = Pointers(table.dtype, 1, packed_lanes(table.dtype.bitwidth))
-    return emits(result(table), lambda emit: emit.gather(emit.addresses(0, ir.IntType(64)(0))))
+    return _with_lanes(table, packed_lanes(table.dtype.bitwidth))
+
+
+@intrinsic
+def doubled(_: Any, memory: Any) -> Any:
+    """The memory, with vectors of two registers, but of no more than a CACHE_LINE."""
+    return _with_lanes(memory, min(2 * VECTOR_BYTES, CACHE_LINE) * 8 // memory.dtype.bitwidth)
 
 
 @intrinsic
@@ -51,6 +61,7 @@ def side_by_side(_: Any, memory: Any, places: Any, table: Any) -> Any:
 
 
 @intrinsic
-def in_pieces(_: Any, memory: Any, places: Any) -> Any:
-    """Bytes whose vector is one register, with each PIECE of it from the next of `places`."""
-    return _from_places(Pointers(memory.dtype, VECTOR_BYTES // PIECE, PIECE), memory, places)
+def in_pieces(_: Any, memory: Any, places: Any, like: Any) -> Any:
+    """Bytes whose vector is as long as `like`, with each PIECE of it from the next of `places`."""
+    size = vector_of(like).count * like.dtype.bitwidth // 8
+    return _from_places(Pointers(memory.dtype, size // PIECE, PIECE), memory, places, like)

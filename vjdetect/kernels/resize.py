@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .emitter import as_written
 from .jit import inline, kernel, routine
 from .memory import CACHE_LINE
-from .pointers import in_pieces
+from .pointers import doubled, in_pieces
 from .shuffles import PIECE, gather, pick_bytes
 from .vectors import (
     as_type,
@@ -84,9 +85,11 @@ def resize(
 
     The vectors go from right to left, so one that spills into the next row is overwritten.
     """
+    as_written()
     rows, lefts, weights = at(buffers.rows, 0), at(buffers.lefts, 0), at(buffers.columns, 0)
-    count, pairs = lanes(weights), PIECE // 2
+    count, pairs = lanes(doubled(weights)), PIECE // 2
     firsts, picks, end = at(lefts, count), at(weights, count), 3 * view.height
+    same_size = view.x_ratio == 1 and view.y_ratio == 1
     for row in range(view.height):
         top, weight = _locate(view.y + row, view.y_ratio, view.source_height)
         rows[3 * row] = upper = view.start + top * view.stride
@@ -103,17 +106,50 @@ def resize(
             firsts[lane // pairs] = start = lefts[lane & -pairs]
             picks[lane] = 0x0100 + 0x0101 * (left - start)
             nearby &= left - start < PIECE - 1
-        across, result = load(weights, 0), at(target, first)
-        pieces, order = in_pieces(pixels, firsts), load(as_type(picks, np.uint8), 0)
-        for row in range(0, end, 3):
-            if nearby:
-                above = reinterpret(pick_bytes(load(pieces, rows[row]), order), np.uint16)
-                below = reinterpret(pick_bytes(load(pieces, rows[row + 1]), order), np.uint16)
-            else:
-                above = gather(at(pixels, rows[row]), lefts, across)
-                below = gather(at(pixels, rows[row + 1]), lefts, across)
+        across, result = load(doubled(weights), 0), at(target, first)
+        pieces, order = (
+            in_pieces(pixels, firsts, across),
+            load(doubled(as_type(picks, np.uint8)), 0),
+        )
+        row = 0
+        while same_size and row < end:
+            store(result, 0, reinterpret(pick_bytes(load(pieces, rows[row]), order), np.uint16))
+            row, result = row + 3, at(result, stride)
+        while nearby and row < end:
+            above = reinterpret(pick_bytes(load(pieces, rows[row]), order), np.uint16)
+            below = reinterpret(pick_bytes(load(pieces, rows[row + 1]), order), np.uint16)
             store(result, 0, _blend(above, below, across, splat_word(rows[row + 2], across)))
-            result = at(result, stride)
+            row, result = row + 3, at(result, stride)
+        while row < end:
+            above = gather(at(pixels, rows[row]), lefts, across)
+            below = gather(at(pixels, rows[row + 1]), lefts, across)
+            store(result, 0, _blend(above, below, across, splat_word(rows[row + 2], across)))
+            row, result = row + 3, at(result, stride)
+
+
+@kernel
+def halve(pixels: NDArray[np.uint8], sources: NDArray[np.int64]) -> None:
+    """Make each picture after the first from the one before, as `resize` would at a ratio of 2.
+
+    sources: (n, 4) the start, stride, width and height of each. Half a CACHE_LINE may spill.
+    """
+    as_written()
+    for octave in range(len(sources) - 1):
+        source, target = at(sources, 4 * octave), at(sources, 4 * octave + 4)
+        stride, width, height = source[1], source[2], source[3]
+        for y in range(target[3]):
+            upper, row = (
+                at(pixels, source[0] + 2 * y * stride),
+                at(pixels, target[0] + y * target[1]),
+            )
+            lower = at(upper, stride if 2 * y + 1 < height else 0)
+            above, below = as_type(upper, np.uint16), as_type(lower, np.uint16)
+            for x in range(0, target[2], lanes(above)):
+                first, second = load(above, x), load(below, x)
+                total = (first & 255) + (first >> 8) + (second & 255) + (second >> 8)
+                store(row, x, (total + 2) >> 2)
+            if width & 1:
+                row[width >> 1] = (upper[width - 1] + lower[width - 1] + 1) >> 1
 
 
 @kernel
@@ -125,6 +161,7 @@ def resize_views(
     places: NDArray[np.int64],
 ) -> None:
     """Write each view in turn to its (start, stride) in `target`; half a CACHE_LINE may spill."""
+    as_written()
     for index in range(len(views)):
         view, start, stride = views[index], places[index, 0], places[index, 1]
         resize(at(pixels, 0), view, np.int64(0), view.width, buffers, at(target, start), stride)

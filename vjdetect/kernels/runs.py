@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .emitter import as_written
 from .jit import inline, routine
 from .pointers import MOST_RUNS, side_by_side
-from .trees import NODE_WORDS, Stages, add_stage
+from .trees import NODE_WORDS, Stages, add_stage, stage_part
 from .vectors import at, bits, choose, lanes, load, load_for, lowest_bit, store, zeros_for
 
 
@@ -68,6 +69,7 @@ def _hidden_by(failed: int, hidden: int) -> int:
 @routine
 def list_windows(runs: Runs, norms: Any, rows: int, pitch: int, windows: int) -> int:
     """List the windows that are not flat, and count the runs. Rows are `pitch` places apart."""
+    as_written()
     places, masks, width, count = at(runs.places, 1), at(runs.masks, 1), lanes(norms), 0
     for row in range(rows):
         for first in range(0, windows, width):
@@ -88,6 +90,7 @@ def list_unskipped(
     This is OpenCV's rule that a window which fails the first stage hides the next one. `hidden`
     says for each row whether the previous tile hides its first window, and is updated.
     """
+    as_written()
     listed, last = (at(runs.places, 0), at(runs.masks, 0)), _NO_RUN
     rows, pitch, windows = grid
     for row in range(rows):
@@ -106,6 +109,7 @@ def list_unskipped(
 @inline
 def halve_runs(runs: Runs, count: int, width: int) -> int:
     """Cut each run into two of `width` lanes, and count those."""
+    as_written()
     places, masks = at(runs.places, 1), at(runs.masks, 1)
     for run in range(count - 1, -1, -1):
         place, mask = places[run], masks[run]
@@ -123,17 +127,14 @@ def run_stages(
     tables: the integral image, and by place each window's factor and its sum. A sum is written
         if it is a running one, or is the last.
     """
+    as_written()
     table, norms, scores = tables
     places, masks, width = at(runs.places, 0), at(runs.masks, 0), lanes(table)
     nodes = at(stages.nodes, (step - 1) * stages.nodes.shape[1] * NODE_WORDS)
     joined = lanes(side_by_side(table, places, table)) // width
     for stage in range(first, end):
-        start, loop, limit = (
-            at(stages.starts, stage),
-            at(stages.loops, stage)[0],
-            at(stages.limits, stage)[0],
-        )
-        node, size = at(nodes, start[0] * NODE_WORDS), start[1] - start[0]
+        node, size = stage_part(nodes, at(stages.starts, stage), NODE_WORDS)
+        loop, limit = at(stages.loops, stage)[0], at(stages.limits, stage)[0]
         for spare in range(1, joined):
             places[count + spare], masks[count + spare] = places[count], 0
         last = _NO_RUN

@@ -10,23 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .emitter import as_written
+from .hits import KEY_BITS
 from .integral import integrate, integrate_tilted, normalise_tile
 from .jit import inline, kernel, routine
 from .memory import CACHE_LINE
 from .patches import Lanes, Patches, Program, run_segments
 from .resize import VIEW, ResizeBuffers, resize
 from .runs import Runs, halve_runs, list_unskipped, list_windows, run_stages
+from .shuffles import PIECE
 from .trees import Stages
 from .vectors import at, convert, lanes, load_for, lowest_bit, minimum, store, take_next, vector
 
-# A view that is scanned as a whole, in tiles that are `columns` window positions apart. A window's
-# key is its band's key, plus its row shifted by KEY_BITS, plus its column.
+# A view that is scanned as a whole, in tiles that are `columns` window positions apart. `key` is
+# that of its first window.
 BAND = np.dtype(
     [("area", VIEW)] + [(name, np.int64) for name in ("step", "columns", "key", "windows")]
 )
-KEY_BITS = 26
-# Rows of a patch are copied in pieces of this many bytes.
-COPIED = 32
 
 
 class Tile(NamedTuple):
@@ -104,16 +104,19 @@ def _key(band: Any, x: int, place: int, stride: int) -> int:
 
 @inline
 def _copy_patch(source: Any, stride: int, width: int, height: int, patch: Any) -> None:
-    """Up to COPIED bytes spill past the patch."""
-    piece = vector(np.uint8, COPIED)
-    for column in range((width - 1) & -COPIED, -1, -COPIED):
-        for row in range(height):
-            store(patch, row * width + column, load_for(source, row * stride + column, piece))
+    """Up to a PIECE spills past the patch."""
+    as_written()
+    for column in range((width - 1) & -PIECE, -1, -PIECE):
+        line, target, end = at(source, column), column, width * height
+        while target < end:
+            store(patch, target, load_for(line, 0, vector(np.uint8, PIECE)))
+            line, target = at(line, stride), target + width
 
 
 @inline
 def _flush(program: Program, queue: Queue, count: int, keys: Any, scores: Any) -> int:
     """Run the remaining stages on the queue; write and count the windows that pass."""
+    as_written()
     patches = queue.patches
     found = run_segments(program, patches, count, queue.block)
     for index in range(found):
@@ -141,6 +144,7 @@ def scan_integer(
     Calls on several threads share the bands out by counting in `taken`, and each takes bands until
     it has seen `quota` windows. `keys` and `scores` have room for every window that it may see.
     """
+    as_written()
     (width, height), stride, patches = tile.window, tile.stride, queue.patches
     image, table = at(tile.pixels, height * stride), at(tile.table, 0)
     norms, sums, runs = at(tile.norms, 0), at(tile.scores, 0), tile.runs
@@ -190,6 +194,7 @@ def _narrow(
     table: Any, span: int, height: int, step: int, stride: int, shift: int, fine: Any, coarse: Any
 ) -> None:
     """Copy an integral image's low 16 bits, and those after the lowest `shift`."""
+    as_written()
     for half in range(step, (height + 1) * step):
         start = half * (stride >> step - 1)
         for index in range(start, start + (span >> step - 1) + 1, lanes(fine)):
@@ -201,6 +206,7 @@ def _narrow(
 
 @routine
 def _narrow_norms(norms: Any, grid: tuple[int, int, int], gain: float, narrow: Any) -> None:
+    as_written()
     rows, pitch, windows = grid
     for row in range(rows):
         for place in range(row * pitch, row * pitch + windows, lanes(narrow)):
@@ -228,6 +234,7 @@ def scan_exact(
     `min_deviation` is below 0 for a model that is not normalised. With `skip`, a window that fails
     the first stage hides the next one.
     """
+    as_written()
     (width, height), stride, plane, runs = tile.window, tile.stride, tile.plane, tile.runs
     image, table = at(tile.pixels, height * stride), at(tile.table, 0)
     norms, sums, hidden = at(tile.norms, 0), at(tile.scores, 0), at(buffers.hidden, 0)

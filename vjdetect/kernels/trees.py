@@ -10,31 +10,37 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .emitter import never_inline
+from .emitter import as_written
 from .jit import by_width, inline, routine
 from .vectors import (
     add_saturating,
     at,
     convert,
+    lanes,
     load,
+    load_for,
     maximum,
     multiply_high,
+    prefetch,
     reinterpret,
     splat,
     splat_word,
+    store,
     where,
 )
 
 # A node is NODE_WORDS int32 words: twelve corners, then these. A word that meets a vector holds
 # the bits of a lane (of two, in 16 bits). FLOOR is the least normalising factor.
 WEIGHTS, THRESHOLD, LEFT, RIGHT, NAME, FLOOR, FLAGS, NODE_WORDS = 12, 15, 16, 17, 18, 19, 20, 21
+# A test is a node's words from THRESHOLD on. In place of a FLOOR it has the place of its value.
+VALUE, TEST_WORDS = FLOOR, NODE_WORDS - THRESHOLD
 # A local binary pattern has four column offsets, four row offsets, and its subset from here.
 SUBSET = 8
 # FLAGS: first and last node of a tree; has a third rectangle; has a second one with four corners
 # of its own; tests the same feature as the node before; is a local binary pattern.
 ROOT, LAST, THIRD, SECOND, REPEAT, PATTERN = 1, 2, 4, 8, 16, 32
-# What a stage is made of, which picks its loop. CHANNELS are trees that read gradient channels.
-STUMPS, TREES, CHANNELS, PATTERNS = range(4)
+# What a stage is made of, which picks its loop. A stump on gradient channels counts as a tree.
+STUMPS, TREES, PATTERNS = range(3)
 
 
 class Stages(NamedTuple):
@@ -52,6 +58,12 @@ class Stages(NamedTuple):
     loops: NDArray[np.int64]
     limits: NDArray[Any]
     running: bool
+
+
+@inline
+def stage_part(nodes: Any, start: Any, words: int) -> tuple[Any, int]:
+    """The first of a stage's nodes and their number, from its entry in a table of starts."""
+    return at(nodes, start[0] * words), start[1] - start[0]
 
 
 @inline
@@ -159,7 +171,7 @@ def _descend(left: Any, node: Any, reached: Any, score: Any) -> tuple[Any, Any]:
 @routine
 def add_stumps(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
     """`score` plus the leaves of the `count` stumps from `node` on."""
-    never_inline()
+    as_written()
     for _ in range(count):
         left = haar_value(table, node, norm) < splat_word(node[THRESHOLD], norm)
         leaf = where(left, splat_word(node[LEFT], table), splat_word(node[RIGHT], table))
@@ -168,30 +180,58 @@ def add_stumps(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
 
 
 @routine
-def add_trees(table: Any, node: Any, count: int, norm: Any, score: Any, channels: bool) -> Any:
+def add_trees(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
     """`score` plus the leaves of the whole trees in the `count` nodes from `node` on."""
-    never_inline()
+    as_written()
     reached, value = splat(0, table), norm
     for _ in range(count):
         if not node[FLAGS] & REPEAT:
-            factor = maximum(norm, splat_word(node[FLOOR], norm)) if channels else norm
-            value = haar_value(table, node, factor)
+            value = haar_value(table, node, norm)
         reached, score = _descend(value < splat_word(node[THRESHOLD], norm), node, reached, score)
         node = at(node, NODE_WORDS)
+    return score
+
+
+@inline
+def channel_value(table: Any, node: Any, norm: Any) -> Any:
+    """A 16-bit feature's value, where it may read gradient channels."""
+    return haar_value(table, node, maximum(norm, splat_word(node[FLOOR], norm)))
+
+
+@routine
+def add_shared_trees(
+    table: Any, features: Any, tests: Any, norm: Any, score: Any, values: Any
+) -> Any:
+    """Like `add_trees` in 16 bits, but each distinct feature is first computed once, into `values`.
+
+    `features` and `tests` are each a first one and a count. Up to half the nodes of a long stage
+    repeat another's feature.
+    """
+    as_written()
+    feature, node, reached = features[0], at(tests[0], -THRESHOLD), splat(0, table)
+    for index in range(features[1]):
+        prefetch(feature, 16 * NODE_WORDS)
+        store(values, index * lanes(table), channel_value(table, feature, norm))
+        feature = at(feature, NODE_WORDS)
+    for _ in range(tests[1]):
+        prefetch(node, 64 * TEST_WORDS)
+        left = load_for(values, node[VALUE], table) < splat_word(node[THRESHOLD], norm)
+        reached, score = _descend(left, node, reached, score)
+        node = at(node, TEST_WORDS)
     return score
 
 
 def _add_stage_16(table: Any, node: Any, count: int, loop: int, norm: Any, score: Any) -> Any:
     if loop == STUMPS:
         return add_stumps(table, node, count, norm, score)
-    return add_trees(table, node, count, norm, score, loop == CHANNELS)
+    return add_trees(table, node, count, norm, score)
 
 
 def _add_stage_32(table: Any, node: Any, count: int, loop: int, norm: Any, score: Any) -> Any:
     if loop == STUMPS:
         return add_stumps(table, node, count, norm, score)
     if loop == TREES:
-        return add_trees(table, node, count, norm, score, False)
+        return add_trees(table, node, count, norm, score)
     reached = splat(0, table)
     for _ in range(count):
         left = _in_subset(pattern_code(table, node), at(node, SUBSET))

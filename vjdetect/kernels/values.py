@@ -10,13 +10,12 @@ from .jit import by_width, kernel
 from .patches import Lanes, Patches, fill_lanes
 from .pointers import packed
 from .shuffles import PIECE, transpose_bytes
-from .trees import FLAGS, FLOOR, NODE_WORDS, PATTERN, haar_value, pattern_code
-from .vectors import at, convert, lanes, load_for, maximum, minimum, splat_word, store, vector
+from .trees import FLAGS, NODE_WORDS, PATTERN, channel_value, haar_value, pattern_code
+from .vectors import at, convert, lanes, load_for, maximum, minimum, store, vector
 
 
 def _value_16(table: Any, node: Any, norm: Any) -> Any:
-    factor = maximum(norm, splat_word(node[FLOOR], norm))
-    return convert(haar_value(table, node, factor), np.float32)
+    return convert(channel_value(table, node, norm), np.float32)
 
 
 def _value_32(table: Any, node: Any, norm: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade
-from ..detection.pyramid import Level, Octaves, pyramid_levels, window_boxes
+from ..detection.pyramid import Level, Octaves, pyramid_levels
 from ..detection.scanner import Scanner
 from ..evaluation.matching import box_overlaps
 from ..threads import run_tasks
@@ -156,9 +156,8 @@ class Miner:
 
         clear: Any = np.ones(len(hits.x), bool)
         if len(boxes) and len(clear):
-            found = window_boxes(cascade, levels, hits.level, hits.x, hits.y)
             for box, crowd in zip(boxes, photo.picture.crowd, strict=True):
-                clear &= box_overlaps(found, box[None], crowd[None])[:, 0] <= MOST_OVERLAP
+                clear &= box_overlaps(hits.boxes, box[None], crowd[None])[:, 0] <= MOST_OVERLAP
         places = np.column_stack([np.full(len(clear), number), *hits[:3]])[clear].astype(np.int32)
         scores = carried_sums(cascade, hits.score[clear])
         unseen = -np.log(chances[places[:, 1]])
