@@ -16,6 +16,8 @@ from servers import LOGIN, jpeg, media_server, publishing, wait_until, web_serve
 
 from vjdetect import InputError
 from vjdetect.video.addresses import Address
+from vjdetect.video.live import CatchUp
+from vjdetect.video.reader import VideoReader
 
 LEFT, RIGHT = (60, 80), (250, 80)
 
@@ -121,6 +123,19 @@ def test_a_camera_that_drops_the_line_is_tried_again_and_then_given_up():
     assert len(os.listdir("faces")) == 2
     assert len(decoded(next(Path("drawn").iterdir()))) == len(rows)
     assert_no_password(result.stderr_bytes)
+
+
+@pytest.mark.parametrize(("seconds_to_decode", "drops"), [(0.035, False), (0.1, True)])
+def test_a_slow_decoder_skips_to_a_key_frame_and_does_not_fall_behind(seconds_to_decode, drops):
+    clip = save_clip(Path("a.mkv"), [scene(size=(32, 32))] * 200)
+    now, lags = 0.0, []
+    catch_up = CatchUp(1 / 25, clock=lambda: now)
+    with VideoReader(str(clip)) as video:
+        for frame in video.decode(select=catch_up):
+            now += seconds_to_decode
+            lags.append(now - frame.time)
+    assert video.damage is None and max(lags) < 1.6
+    assert bool(catch_up.dropped) == drops and len(lags) + catch_up.dropped == 200
 
 
 def test_a_live_source_is_refused_among_other_inputs():

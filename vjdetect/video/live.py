@@ -8,10 +8,11 @@ from contextlib import ExitStack, closing
 
 from ..errors import InputError
 from .frames import Frame
-from .reader import VideoReader
+from .reader import Packets, VideoReader
 from .sources import MediaSource, open_source
 
 RETRY_PAUSE = 1.0  # seconds
+MOST_LAG = 1.0  # seconds by which the decoder may fall behind
 _GRACE = 1.0  # seconds by which the last frames may be late
 # These carry no times, so FFmpeg numbers their frames at a rate that it makes up.
 _UNTIMED = ("mpjpeg", "mjpeg", "h264", "hevc", "png_pipe", "ppm_pipe", "pgm_pipe", "jpeg_pipe")
@@ -84,6 +85,37 @@ class NewestFrames:
                 self._changed.notify()
 
 
+class CatchUp:
+    """Drops packets up to a key frame, when the decoder is slower than the stream.
+
+    interval: the seconds between packets that carry no time.
+    dropped: how many it has dropped.
+    """
+
+    def __init__(self, interval: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._interval, self._clock = interval, clock
+        self.dropped = 0
+
+    def __call__(self, packets: Packets) -> Packets:
+        lag, reached, dropping, asked = 0.0, -math.inf, False, self._clock()
+        for packet in packets:
+            came = self._clock()
+            if packet is not None:
+                step = self._interval
+                if packet.pts is not None:
+                    stamp = float(packet.pts * packet.time_base)
+                    step, reached = stamp - reached, max(reached, stamp)
+                # A packet that had to be waited for shows that no backlog is left.
+                lag = max(lag - max(step, came - asked), 0)
+                dropping = lag > MOST_LAG or (dropping and not packet.is_keyframe)
+            if dropping and packet is not None:
+                self.dropped += 1
+            else:
+                yield packet
+            asked = self._clock()
+            lag += asked - came
+
+
 def stream_frames(
     name: str,
     first: tuple[MediaSource, VideoReader, ExitStack],
@@ -102,7 +134,9 @@ def stream_frames(
     while True:
         with connection:
             offset, untimed = None, video.container.format.name in _UNTIMED
-            for frame in video.decode():
+            catch_up = CatchUp(video.interval)
+            for frame in video.decode(select=catch_up):
+                number, catch_up.dropped = number + catch_up.dropped, 0
                 now = time.monotonic()
                 began = began or now
                 if lost:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from time import monotonic
@@ -15,6 +15,8 @@ from av.stream import Disposition
 from ..errors import InputError
 from .frames import Frame, Geometry
 from .sources import MediaSource
+
+Packets = Iterator[av.Packet | None]
 
 FRAMES_AHEAD = 6
 # PyAV 18 refuses tags that are not UTF-8. Later ones lack this option.
@@ -92,11 +94,13 @@ class VideoReader:
         span = min(self.end, self.length) - self.start
         return min((time - self.start) / span, 0.999) if span > 0 else 0.0
 
-    def decode(self, sound: bool = False) -> Iterator[Frame]:
-        """The frames, decoded on the caller's own thread."""
+    def decode(
+        self, sound: bool = False, select: Callable[[Packets], Packets] = iter
+    ) -> Iterator[Frame]:
+        """The frames, decoded on the caller's own thread from the packets that `select` gives."""
         number, time, given = -1, -self.interval, 0
         geometry, stored = Geometry(0, 0), None
-        packets = self._packets(sound)
+        packets = select(self._packets(sound))
         for picture in self._pictures(packets):
             stamp = picture.best_effort_timestamp
             stamped = -math.inf if stamp is None else self._seconds(stamp, self.stream)
@@ -126,20 +130,20 @@ class VideoReader:
         elif not given and not self.damage:
             self.damage = "has no frames" + (" between --start and --end" if number >= 0 else "")
 
-    def _read_last_sound(self, packets: Iterator[av.Packet | None]) -> None:
+    def _read_last_sound(self, packets: Packets) -> None:
         """Sound can be stored a second or two behind its pictures."""
         damage = self.damage
         deque(islice(packets, round(2 / self.interval)), maxlen=0)
         self.damage = damage
 
-    def _pictures(self, packets: Iterator[av.Packet | None]) -> Iterator[av.VideoFrame]:
+    def _pictures(self, packets: Packets) -> Iterator[av.VideoFrame]:
         for packet in self._skip_to_start(packets):
             try:
                 yield from self.stream.decode(packet)
             except av.FFmpegError:
                 self._note_damage(self._reached)
 
-    def _packets(self, sound: bool) -> Iterator[av.Packet | None]:
+    def _packets(self, sound: bool) -> Packets:
         """The video's packets, then None, which drains the decoder."""
         try:
             for packet in self.container.demux():
@@ -165,7 +169,7 @@ class VideoReader:
             self._note_damage(self._reached)
         yield None
 
-    def _skip_to_start(self, packets: Iterator[av.Packet | None]) -> Iterator[av.Packet | None]:
+    def _skip_to_start(self, packets: Packets) -> Packets:
         """Count the frames before `start`, but decode only those since the last key frame.
 
         Seeking would lose their count. Only MP4 and Matroska are sure to give every packet a time.
