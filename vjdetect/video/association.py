@@ -1,18 +1,18 @@
-"""Deciding which sighting continues which track, by place, size and appearance."""
+"""Deciding which observation continues which track, by place, size and appearance."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Box, Grade, Sighting
+from .search import CentredBox, Grade, Observation
 from .track import Track
 
 # Distances are in box sizes.
-NEAR = 0.8  # This close to where it was expected, a sighting may look like anything.
+NEAR = 0.8  # This close to where it was expected, an observation may look like anything.
 SPEED = 10.0  # a second: how far from there an object can get
 JUMP = 3.5  # how far an object that looks the same can get in one frame, however short
-COINCIDENT = 0.4  # This close, a sighting of another class is the same object, misnamed.
+COINCIDENT = 0.4  # This close, an observation of another class is the same object, misnamed.
 
 # Correlations between thumbnails.
 SIMILAR = 0.55
@@ -23,18 +23,18 @@ RECENT = 0.5  # seconds. An object that has been gone for longer must look simil
 
 def associate(
     tracks: Sequence[Track],
-    sightings: Sequence[Sighting],
+    observations: Sequence[Observation],
     appearances: NDArray[np.float32],
     time: float,
     before: float,
 ) -> dict[int, Track]:
-    """The track of each sighting that has one, by the sighting's index. The best pairs go first.
+    """The track of each observation that has one, by its index. The best pairs go first.
 
     time, before: of this frame and of the one before it.
     """
-    if not tracks or not sightings:
+    if not tracks or not observations:
         return {}
-    boxes = [seen.box for seen in sightings]
+    boxes = [seen.box for seen in observations]
     expected = distances([track.expected(time) for track in tracks], boxes)
     # An object may also have stopped.
     distance = np.minimum(expected, distances([track.box for track in tracks], boxes) + 0.3)
@@ -45,10 +45,10 @@ def associate(
     far = (distance < NEAR + SPEED * elapsed) & (likeness > np.where(present, SIMILAR, SAME))
     far |= present & (distance < JUMP) & (likeness > SAME)
     far &= _growth([track.box for track in tracks], boxes) < 0.3 + np.minimum(elapsed, 0.5)
-    found = np.array([seen.grade >= Grade.FOUND for seen in sightings])
-    labels = np.array([[track.label] for track in tracks]) == [seen.label for seen in sightings]
+    found = np.array([seen.grade >= Grade.FOUND for seen in observations])
+    labels = np.array([[track.label] for track in tracks]) == [seen.label for seen in observations]
     allowed = (near | far & found) & (labels | present & (distance < COINCIDENT))
-    # A sighting between two tracks goes to the one that has a number and was seen last.
+    # An observation between two tracks goes to the one that has a number and was seen last.
     handicap = 0.3 * ~present + [[0 if track.number else 0.3] for track in tracks]
     cost = distance / (1 + 3 * elapsed) + (1 - likeness) + handicap + 0.3 * ~found + ~labels
     rows, columns = allowed.nonzero()
@@ -62,7 +62,7 @@ def associate(
     return owners
 
 
-def distances(known: Sequence[Box], seen: Sequence[Box]) -> NDArray[np.float64]:
+def distances(known: Sequence[CentredBox], seen: Sequence[CentredBox]) -> NDArray[np.float64]:
     """(known, seen) how far apart boxes are, in sizes of the known. A doubling counts as 0.7."""
     x, y, width, height = np.array(known).reshape(-1, 4, 1).swapaxes(0, 1)
     others = np.array(seen).reshape(-1, 4)
@@ -70,6 +70,6 @@ def distances(known: Sequence[Box], seen: Sequence[Box]) -> NDArray[np.float64]:
     return np.hypot(apart, _growth(known, seen))
 
 
-def _growth(known: Sequence[Box], seen: Sequence[Box]) -> NDArray[np.float64]:
+def _growth(known: Sequence[CentredBox], seen: Sequence[CentredBox]) -> NDArray[np.float64]:
     sizes = (np.log([box.size for box in boxes]) for boxes in (known, seen))
     return np.abs(np.subtract.outer(*sizes))

@@ -28,7 +28,7 @@ SEARCH_COST = 40  # That search costs as much as a full scan of this many of the
 
 
 class Grade(IntEnum):
-    """How a sighting's score compares with the threshold of its class."""
+    """How an observation's score compares with the threshold of its class."""
 
     WEAK = 1  # enough to follow a known object, but not to report a new one
     FOUND = 2  # at the threshold, so the detector alone would report it
@@ -36,7 +36,7 @@ class Grade(IntEnum):
     CERTAIN = 4  # enough to be believed on the edge of a larger object
 
 
-class Box(NamedTuple):
+class CentredBox(NamedTuple):
     """A box by its centre."""
 
     x: float
@@ -48,7 +48,7 @@ class Box(NamedTuple):
     def size(self) -> float:
         return math.sqrt(self.width * self.height)
 
-    def share_inside(self, other: "Box") -> float:
+    def share_inside(self, other: "CentredBox") -> float:
         """The share of this box's area that lies in the other."""
         across = (self.width + other.width) / 2 - abs(self.x - other.x)
         down = (self.height + other.height) / 2 - abs(self.y - other.y)
@@ -60,15 +60,15 @@ class Box(NamedTuple):
             / (self.width * self.height)
         )
 
-    def reaches_edge(self, outer: "Box") -> bool:
+    def reaches_edge(self, outer: "CentredBox") -> bool:
         across = (outer.width - self.width) / 2 - abs(self.x - outer.x)
         return min(across, (outer.height - self.height) / 2 - abs(self.y - outer.y)) < 0.5
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     """A detection. Its (points, 2) landmarks are offsets from the box's centre, in box sizes."""
 
-    box: Box
+    box: CentredBox
     score: float
     grade: Grade
     angle: float
@@ -76,7 +76,7 @@ class Sighting(NamedTuple):
     landmarks: NDArray[np.float64]
 
 
-class Search:
+class FrameSearch:
     """A detector with a run's settings. It reports down to `WEAK` of the threshold.
 
     points: how many landmarks the model gives.
@@ -104,23 +104,20 @@ class Search:
         self._least = min(floors[0] for floors in self._floors.values())
         self.points = 0
 
-    def everywhere(self, pixels: Pixels) -> list[Sighting]:
+    def everywhere(self, pixels: Pixels) -> list[Observation]:
         settings: Any = self._sizes._asdict() | {"angles": self._angles, "roi": self._roi}
-        return self._sightings(self._detector.detect(pixels, threshold=self._least, **settings))
-
-    def area(self, pixels: Pixels) -> float:
-        """How many pixels a full scan of this frame covers."""
-        return sum(width * height for _, _, width, height in self._regions(pixels))
+        return self._observations(self._detector.detect(pixels, threshold=self._least, **settings))
 
     def is_cheaper_around(self, pixels: Pixels, count: int) -> bool:
         """Whether searching around so many objects takes less time than a full scan."""
-        return count * SEARCH_COST < self.area(pixels) / self._smallest**2
+        area = sum(width * height for _, _, width, height in self._regions(pixels))
+        return count * SEARCH_COST < area / self._smallest**2
 
-    def around(self, pixels: Pixels, boxes: Sequence[Box]) -> list[Sighting]:
+    def around(self, pixels: Pixels, boxes: Sequence[CentredBox]) -> list[Observation]:
         """The objects of about each box's size and place, each once."""
         pairs = product(self._regions(pixels), boxes)
         found = [seen for region, box in pairs for seen in self._near(pixels, region, box)]
-        distinct: list[Sighting] = []
+        distinct: list[Observation] = []
         for seen in sorted(found, key=lambda seen: -seen.score):
             if not any(_coincide(seen.box, other.box) for other in distinct):
                 distinct.append(seen)
@@ -130,10 +127,10 @@ class Search:
         """The left, top, width and height of each part of the frame that is searched."""
         return [(x, y, u - x, v - y) for x, y, u, v in region_edges(self._roi, pixels.shape)]
 
-    def _near(self, pixels: Pixels, region: Region, box: Box) -> list[Sighting]:
+    def _near(self, pixels: Pixels, region: Region, box: CentredBox) -> list[Observation]:
         """What a full scan of one region would find around a box."""
         x, y, columns, rows = region
-        whole = Box(x + columns / 2, y + rows / 2, columns, rows)
+        whole = CentredBox(x + columns / 2, y + rows / 2, columns, rows)
         if not box.share_inside(whole):
             return []
         # Sizes are rungs of the full scan's ladder, so that the detector's plans are used again.
@@ -148,31 +145,33 @@ class Search:
         width, height = min(width, columns), min(height, rows)
         left = max(x, min(round(box.x - width / 2), x + columns - width))
         top = max(y, min(round(box.y - height / 2), y + rows - height))
-        part = Box(left + width / 2, top + height / 2, width, height)
+        part = CentredBox(left + width / 2, top + height / 2, width, height)
         sizes = Sizes(min(low, high), high, self._sizes.scale_factor)
         roi, area = (left, top, width, height), columns * rows
         found = detect_part(self._detector, pixels, roi, area, sizes, self._least, self._angles)
-        sightings = self._sightings(found)
+        observations = self._observations(found)
         # The part's own edge cuts off an object that the region holds whole.
-        return [s for s in sightings if not s.box.reaches_edge(part) or s.box.reaches_edge(whole)]
+        return [
+            s for s in observations if not s.box.reaches_edge(part) or s.box.reaches_edge(whole)
+        ]
 
     def _rung(self, size: float, rounding: Any) -> float:
         steps = rounding(math.log(size / self._smallest, self._factor))
         return self._smallest * self._factor ** max(0, steps)
 
-    def _sightings(self, found: Detections) -> list[Sighting]:
+    def _observations(self, found: Detections) -> list[Observation]:
         self.points = found.landmarks.shape[1]
-        sightings = []
+        observations = []
         columns = found.boxes, found.scores, found.angles, found.labels
         for (x, y, width, height), score, angle, label, landmarks in zip(
             *(column.tolist() for column in columns), found.landmarks, strict=True
         ):
             grade = bisect_right(self._floors[label], score)
             if grade and min(width, height) > 0:
-                box = Box(x + width / 2, y + height / 2, width, height)
+                box = CentredBox(x + width / 2, y + height / 2, width, height)
                 offsets = (landmarks - box[:2]) / box.size
-                sightings.append(Sighting(box, score, Grade(grade), angle, label, offsets))
-        return sightings
+                observations.append(Observation(box, score, Grade(grade), angle, label, offsets))
+        return observations
 
 
 def _floors(threshold: float) -> tuple[float, ...]:
@@ -181,6 +180,6 @@ def _floors(threshold: float) -> tuple[float, ...]:
     return scale_odds(threshold, WEAK), threshold, clear, scale_odds(threshold, CERTAIN)
 
 
-def _coincide(one: Box, other: Box) -> bool:
+def _coincide(one: CentredBox, other: CentredBox) -> bool:
     """Whether two searches that overlap have found the same object."""
     return min(one.share_inside(other), other.share_inside(one)) > 0.45

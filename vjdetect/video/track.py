@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .search import Box, Grade, Pixels, Sighting
+from .search import CentredBox, Grade, Observation, Pixels
 
-# The share of a sighting's offset that a settled track follows, in a frame of `GAIN_SECONDS`.
+# The share of an observation's offset that a settled track follows, in a frame of `GAIN_SECONDS`.
 POSITION_GAIN = 0.45
 SIZE_GAIN = 0.25
 GAIN_SECONDS = 1 / 30
@@ -19,7 +19,7 @@ _CELLS, _SAMPLES = 8, 3
 _GRID = (np.arange(_CELLS * _SAMPLES) + 0.5) / (_CELLS * _SAMPLES) - 0.5
 
 
-def appearances(grey: Pixels, boxes: Sequence[Box]) -> NDArray[np.float32]:
+def appearances(grey: Pixels, boxes: Sequence[CentredBox]) -> NDArray[np.float32]:
     """(boxes, 64) a thumbnail of each box. The product of two is their correlation."""
     x, y, width, height = np.array(boxes).reshape(-1, 4, 1).swapaxes(0, 1)
     rows = (y + height * _GRID).astype(int).clip(0, grey.shape[0] - 1)
@@ -35,16 +35,16 @@ class Track:
     """What is known of an object. Times are in seconds.
 
     box, landmarks: smoothed, as of `seen`.
-    latest, appearance: the last sighting, and its thumbnail.
-    seen: the time of that sighting.
-    found, score, grade: when a sighting last reached the threshold, and how it scored.
-    hits, finds: how many sightings there were, and how many of those reached the threshold.
-    credit: for how long the object may be reported without reaching it. Clear sightings earn this.
+    latest, appearance: the last observation, and its thumbnail.
+    seen: the time of that observation.
+    found, score, grade: when an observation last reached the threshold, and how it scored.
+    hits, finds: how many observations there were, and how many of those reached the threshold.
+    credit: for how long the object may be reported without reaching it. High scores earn this.
     agreed: when the detector last gave the track's own class.
     number: 0 until the track is first reported.
     """
 
-    def __init__(self, first: Sighting, appearance: NDArray[np.float32], time: float) -> None:
+    def __init__(self, first: Observation, appearance: NDArray[np.float32], time: float) -> None:
         self.box, self.landmarks, self.label = first.box, first.landmarks, first.label
         self.latest, self.appearance = first, appearance
         self.score, self.grade = first.score, first.grade
@@ -53,15 +53,15 @@ class Track:
         self.speed_x = self.speed_y = self.credit = 0.0
         self.number = 0
 
-    def expected(self, time: float) -> Box:
+    def expected(self, time: float) -> CentredBox:
         """Where the object is at `time`, if it has kept its speed."""
         (x, y, width, height), elapsed = self.box, time - self.seen
-        return Box(x + self.speed_x * elapsed, y + self.speed_y * elapsed, width, height)
+        return CentredBox(x + self.speed_x * elapsed, y + self.speed_y * elapsed, width, height)
 
-    def observe(self, seen: Sighting, appearance: NDArray[np.float32], time: float) -> None:
-        """Move towards a sighting: all the way at first, then less as the speed becomes known.
+    def observe(self, seen: Observation, appearance: NDArray[np.float32], time: float) -> None:
+        """Move towards an observation: all the way at first, then less as the speed becomes known.
 
-        The longer ago the last sighting was, the less it counts.
+        The longer ago the last observation was, the less it counts.
         """
         self.hits += 1
         count, box = self.hits, self.expected(time)
@@ -71,14 +71,14 @@ class Track:
         )
         off_x, off_y = seen.box.x - box.x, seen.box.y - box.y
         leap = (math.hypot(off_x, off_y) / (LEAP * box.size)) ** 2
-        # Until they fall to the settled gains, these two fit a straight line to all sightings.
+        # Until they fall to the settled gains, these two fit a straight line to all observations.
         gain = min(1.0, max((4 * count - 2) / (count * (count + 1)), settled + leap))
         speed_gain = gain**2 / (2 - gain) / elapsed
         self.speed_x += speed_gain * off_x
         self.speed_y += speed_gain * off_y
         growth = math.log(seen.box.size / box.size)
         size_gain = min(1.0, max(1 / count, settled_size + (growth / (2 * LEAP)) ** 2))
-        self.box = Box(
+        self.box = CentredBox(
             box.x + gain * off_x,
             box.y + gain * off_y,
             box.width + size_gain * (seen.box.width - box.width),
@@ -97,5 +97,5 @@ class Track:
 
     def rescale(self, factor: float) -> None:
         """Carry on in frames that are `factor` times as large."""
-        self.box = Box(*(factor * value for value in self.box))
+        self.box = CentredBox(*(factor * value for value in self.box))
         self.speed_x, self.speed_y = factor * self.speed_x, factor * self.speed_y

@@ -12,7 +12,7 @@ from ..detection.detector import Detector
 from ..errors import InputError, require_number
 from ..formats.images import to_grey, to_pixels
 from .association import NEAR, RECENT, SAME, associate, distances
-from .search import Box, Grade, Pixels, Search, Sighting
+from .search import CentredBox, FrameSearch, Grade, Observation, Pixels
 from .shots import CutFinder
 from .track import GAIN_SECONDS, MOST_CREDIT, Track, appearances
 
@@ -81,7 +81,7 @@ class Tracker:
         require_number("fps", fps, 1e-6, 10**6)
         require_number("scan_interval", scan_interval, 0, 60)
         self.detector = detector if isinstance(detector, Detector) else Detector(detector)
-        self._search = Search(
+        self._search = FrameSearch(
             self.detector, min_size, threshold, max_size, scale_factor, angles, roi
         )
         self._default_step, self._scan_interval = every / fps, scan_interval
@@ -123,13 +123,13 @@ class Tracker:
         if not len(frames):
             return []
         *earlier, last = (self._pixels(frame, bgr) for frame in frames)
-        sightings = self._search.everywhere(last)
+        observations = self._search.everywhere(last)
         known = [track.expected(times[-1]) for track in self._tracks if track.seen == self._time]
-        clear = [seen.box for seen in sightings if seen.grade >= Grade.CLEAR]
+        clear = [seen.box for seen in observations if seen.grade >= Grade.CLEAR]
         newcomer = not (distances(known, clear) < NEAR).any(0).all()
         scan = newcomer or times[-1] - times[0] > self._scan_interval
         found = [self._step(*pair, scan) for pair in zip(earlier, times, strict=False)]
-        return [*found, self._step(last, times[-1], True, sightings)]
+        return [*found, self._step(last, times[-1], True, observations)]
 
     def _pixels(self, frame: Any, bgr: bool) -> Pixels:
         """Grey or RGB. A strided view stays one, as most frames are read only in parts."""
@@ -139,16 +139,16 @@ class Tracker:
         return to_grey(frame, bgr=bgr)
 
     def _step(
-        self, pixels: Pixels, time: float, scan: bool, sightings: list[Sighting] | None = None
+        self, pixels: Pixels, time: float, scan: bool, observations: list[Observation] | None = None
     ) -> Tracks:
         grey = pixels[..., 1] if pixels.ndim == 3 else pixels  # Green stands in for brightness.
         self._begin_frame(grey, time)
-        scan = scan or self._scanned == -math.inf or self._search.area(pixels) <= SMALL_FRAME
+        scan = scan or grey.size <= SMALL_FRAME or self._scanned == -math.inf
         matches = None if scan else self._match_nearby(pixels, grey, time)
         if matches is None:
             self._scanned = time
-            sightings = self._search.everywhere(pixels) if sightings is None else sightings
-            matches = self._match(sightings, grey, time)
+            observations = self._search.everywhere(pixels) if observations is None else observations
+            matches = self._match(observations, grey, time)
         for match in matches:
             self._observe(*match, time)
         self._tracks = [track for track in self._tracks if self._lives(track, time)]
@@ -171,10 +171,10 @@ class Tracker:
                 track.rescale(height / old_height)
         self._shape = height, width
 
-    def _match(self, sightings: list[Sighting], grey: Pixels, time: float) -> list["_Match"]:
-        looks = appearances(grey, [seen.box for seen in sightings])
-        owners = associate(self._tracks, sightings, looks, time, self._time)
-        return [(owners.get(index), seen, looks[index]) for index, seen in enumerate(sightings)]
+    def _match(self, observations: list[Observation], grey: Pixels, time: float) -> list["_Match"]:
+        looks = appearances(grey, [seen.box for seen in observations])
+        owners = associate(self._tracks, observations, looks, time, self._time)
+        return [(owners.get(index), seen, looks[index]) for index, seen in enumerate(observations)]
 
     def _match_nearby(self, pixels: Pixels, grey: Pixels, time: float) -> list["_Match"] | None:
         """Search around each track. None if this frame needs a full scan after all."""
@@ -191,7 +191,7 @@ class Tracker:
         return track.seen == self._time and track.latest.grade >= Grade.CLEAR
 
     def _observe(
-        self, track: Track | None, seen: Sighting, appearance: NDArray[np.float32], time: float
+        self, track: Track | None, seen: Observation, appearance: NDArray[np.float32], time: float
     ) -> None:
         if track and self._is_replaced(track, seen, appearance, time):
             self._tracks.remove(track)
@@ -205,7 +205,7 @@ class Tracker:
             track.credit = min(track.credit + time - self._time, MOST_CREDIT)
 
     def _is_replaced(
-        self, track: Track, seen: Sighting, appearance: NDArray[np.float32], time: float
+        self, track: Track, seen: Observation, appearance: NDArray[np.float32], time: float
     ) -> bool:
         """Whether another object has taken the track's place, as after a jump cut."""
         if seen.grade < Grade.CLEAR:
@@ -228,7 +228,7 @@ class Tracker:
         """Whether to report the track in this frame. One that was not found pays with credit."""
         step = time - self._time
         if track.found == time:
-            # A doubtful newcomer waits for a second sighting, if the next frame comes soon.
+            # A doubtful newcomer waits for a second observation, if the next frame comes soon.
             return track.finds > 1 or track.grade >= Grade.CLEAR or step > SCAN_INTERVAL
         track.credit = max(track.credit - step, 0)
         if not track.number or not track.credit or time - track.seen > BRIDGE:
@@ -239,7 +239,7 @@ class Tracker:
 
     def _without_parts(self, tracks: list[Track], time: float) -> list[Track]:
         """Non-maximum suppression among tracks, best first: a mouth is not a second face."""
-        kept: list[tuple[Track, Box]] = []
+        kept: list[tuple[Track, CentredBox]] = []
         # A face that the detector has only just lost still explains its mouth.
         hidden = [(t, t.expected(time)) for t in self._tracks if t.number and t not in tracks]
         hidden = [(track, box) for track, box in hidden if time - track.seen <= BRIDGE]
@@ -251,7 +251,9 @@ class Tracker:
                 kept.append((track, box))
         return sorted((track for track, _ in kept), key=lambda track: -track.score)
 
-    def _is_part(self, track: Track, box: Box, host: Track, around: Box, time: float) -> bool:
+    def _is_part(
+        self, track: Track, box: CentredBox, host: Track, around: CentredBox, time: float
+    ) -> bool:
         if abs(box.x - around.x) > box.width + around.width:
             return False
         share = box.share_inside(around)
@@ -280,4 +282,4 @@ class Tracker:
         )
 
 
-_Match = tuple[Track | None, Sighting, NDArray[np.float32]]
+_Match = tuple[Track | None, Observation, NDArray[np.float32]]
