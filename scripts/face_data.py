@@ -16,6 +16,8 @@ from vjdetect.training.verifier.examples import Scene, read_scene
 Part = Literal["training", "held out", "withheld"]
 # FairFace's crops show one large face each, and are decoded at a quarter of their size.
 CROPS, CROP_SHRINK = "fairface", 4
+# Photos of these sources have 1,024 pixels a side, and are halved to fit in memory.
+SHRINK = {CROPS: CROP_SHRINK, "openimages": 2, "animals": 2}
 
 
 def part_of(path: Path, source: str) -> Part:
@@ -56,7 +58,7 @@ def read_scenes(prepared: Path, part: Part, pattern: str = "*") -> list[Scene]:
     return [
         read_scene(
             Photo(picture_of(path, rows), source),
-            shrink=CROP_SHRINK if labels.stem == CROPS else 1,
+            shrink=SHRINK.get(labels.stem, 1),
             is_crop=labels.stem == CROPS,
             landmarks=rows[:, 5:].reshape(-1, 5, 2),
         )

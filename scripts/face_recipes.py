@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from vjdetect.boosting.options import BoostOptions
 from vjdetect.cascade import ScanSettings
 from vjdetect.training.recipes import Jitter, Phase, Recipe
-from vjdetect.training.verifier.recipes import LARGE, SMALL, Augmentation, Convolution
+from vjdetect.training.verifier.recipes import (
+    LARGE,
+    SMALL,
+    Augmentation,
+    Convolution,
+    NetworkRecipe,
+)
 from vjdetect.verifier import Step
 
 MIN_SIZE = 24
@@ -21,27 +27,51 @@ AUGMENTATION = Augmentation(
     sketch=0.02,
     righting=True,
 )
-NETWORKS = {
-    "tiny": replace(
-        SMALL,
-        size=16,
-        layers=(
-            Convolution(channels=16, size=4, stride=2),
-            Convolution(channels=32, size=3, stride=2),
-            Convolution(channels=32, size=3),
-        ),
-        batches=10_000,
-        rounds=4,
-        negatives=1_500_000,
-        learning_rate=0.006,
+TINY = replace(
+    SMALL,
+    size=16,
+    layers=(
+        Convolution(channels=16, size=4, stride=2),
+        Convolution(channels=32, size=3, stride=2),
+        Convolution(channels=32, size=3),
     ),
-    "small": replace(SMALL, batches=14_000, rounds=6),
-    "large": replace(LARGE, batches=17_000, rounds=8, negatives=250_000),
+    negatives=1_500_000,
+    learning_rate=0.006,
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The training of one network.
+
+    start: the run whose network it goes on from.
+    after: the run whose network picks and moves its negatives, if it does not take the proposers'.
+    """
+
+    recipe: NetworkRecipe
+    start: str | None = None
+    after: str | None = None
+
+
+RUNS = {
+    "tiny-first": Run(replace(TINY, batches=10_000, rounds=4)),
+    "small-first": Run(replace(SMALL, batches=14_000, rounds=6)),
+    "large-first": Run(
+        replace(LARGE, batches=17_000, rounds=8, negatives=250_000), after="small-first"
+    ),
+    "tiny": Run(replace(TINY, batches=10_000, rounds=3, learning_rate=0.003), start="tiny-first"),
+    "small": Run(
+        replace(SMALL, batches=10_000, rounds=3, learning_rate=0.004), start="small-first"
+    ),
+    "large": Run(
+        replace(LARGE, batches=11_000, rounds=4, negatives=250_000, learning_rate=0.004),
+        start="large-first",
+        after="small-first",
+    ),
 }
-# The networks learn from what these first stages of a proposer let through. The large one sees
-# only the hardest of those, as the small one moves them.
-MINED_BY = "thorough", 9
-PASSED_ON = {"large": ("small", 500_000)}
+# The negatives are what these first stages of the proposers let through.
+MINED_BY = {"thorough": 9, "quick": 6}
+PASSED_ON = 600_000
 # For each held-out photo, at a model's own threshold.
 FALSE_POSITIVES = 0.03
 SEARCH_PENALTY = 1.0
@@ -101,7 +131,7 @@ class FaceModel:
     steps: tuple[Step, ...]
     coarse_levels: int | None = 2
     min_size: float = MIN_SIZE
-    networks: tuple[str, ...] = tuple(NETWORKS)
+    networks: tuple[str, ...] = ("tiny", "small", "large")
 
 
 MODELS: dict[str, FaceModel] = {}

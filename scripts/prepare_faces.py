@@ -114,9 +114,12 @@ def label_fairface(folder: Path, label: Labeller) -> Iterator[tuple[Path, Rows]]
             yield path, rows
 
 
-def label_photos(folder: Path, label: Labeller) -> Iterator[tuple[Path, Rows]]:
+def label_photos(folder: Path, label: Labeller, animals: bool) -> Iterator[tuple[Path, Rows]]:
+    """YuNet takes many dogs for people, so among `animals` all that it finds is doubtful."""
     for path, bgr in decoded(sorted(p for p in folder.rglob("*") if p.is_file())):
-        yield path, label(bgr, min(max(bgr.shape), 800))
+        rows = label(bgr, min(max(bgr.shape), 800))
+        rows[:, 4] = np.maximum(rows[:, 4], animals)
+        yield path, rows
 
 
 def write(path: Path, photos: Iterable[tuple[Path, Rows]]) -> None:
@@ -139,6 +142,7 @@ def main() -> None:
     parser.add_argument("--caltech", type=Path, help="with Caltech_WebFaces/ and its list")
     parser.add_argument("--fairface", type=Path, help="with train/")
     parser.add_argument("--photos", type=Path, action="append", default=[], help="any photos")
+    parser.add_argument("--animals", type=Path, action="append", default=[], help="photos of pets")
     parser.add_argument("--output", type=Path, required=True, help="a folder")
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
@@ -147,8 +151,9 @@ def main() -> None:
         write(options.output / "caltech.csv", label_caltech(options.caltech, label))
     if options.fairface:
         write(options.output / "fairface.csv", label_fairface(options.fairface, label))
-    for folder in options.photos:
-        write(options.output / f"{folder.name}.csv", label_photos(folder, label))
+    for folder in options.photos + options.animals:
+        photos = label_photos(folder, label, folder in options.animals)
+        write(options.output / f"{folder.name}.csv", photos)
 
 
 if __name__ == "__main__":

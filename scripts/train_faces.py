@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from face_data import CROPS, read_datasets, read_scenes
 from face_recipes import (
     AUGMENTATION,
@@ -19,9 +20,9 @@ from face_recipes import (
     LEAST_FACE,
     MINED_BY,
     MODELS,
-    NETWORKS,
     PASSED_ON,
     PROPOSERS,
+    RUNS,
     SEARCH_PENALTY,
     FaceModel,
 )
@@ -68,24 +69,25 @@ class FaceTraining:
 
     @cached_property
     def negatives(self) -> Negatives:
-        name, stages = MINED_BY
-        search = Search(self.proposer(name).first_stages(stages), 1)
-        return self.examples.mine(search, True, self.seed, self.threads)
+        searches = (Search(self.proposer(n).first_stages(k), 1) for n, k in MINED_BY.items())
+        parts = [self.examples.mine(each, True, self.seed, self.threads) for each in searches]
+        found = Negatives(*map(np.concatenate, zip(*parts, strict=True)))
+        return found.take(found.owners.argsort(kind="stable"))
 
     def network(self, name: str) -> Network:
-        path = self.work / f"{name}-network.json"
+        path, run = self.work / f"{name}-network.json", RUNS[name]
         if not path.exists():
             require_extra()
             negatives = self.negatives
-            if name in PASSED_ON:
-                earlier, count = PASSED_ON[name]
-                network = self.network(earlier)
-                negatives = pass_on(network, self.examples, negatives, count, self.threads)
+            if run.after:
+                earlier = self.network(run.after)
+                negatives = pass_on(earlier, self.examples, negatives, PASSED_ON, self.threads)
             network = train_network(
                 self.examples,
                 negatives,
-                NETWORKS[name],
+                run.recipe,
                 AUGMENTATION,
+                start=self.network(run.start) if run.start else None,
                 seed=self.seed,
                 threads=self.threads,
                 progress=print,
