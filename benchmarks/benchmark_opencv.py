@@ -1,21 +1,27 @@
-"""Compare `vjdetect.CascadeClassifier` with OpenCV's, on every stock cascade.
+"""Compare `vjdetect.CascadeClassifier` with OpenCV's, on every stock cascade. Times are CPU times.
 
     python benchmarks/benchmark_opencv.py --data DIR                 speed, one thread each
     python benchmarks/benchmark_opencv.py --data DIR --identity 200  boxes, under varied arguments
+    python benchmarks/benchmark_opencv.py --data DIR --cascades DIR  raw windows of other files
+    python benchmarks/benchmark_opencv.py --data DIR --start         the first run, and loading
 
-Either way it fails if any box, neighbour count or weight differs.
+It fails if any box, neighbour count or weight differs.
 """
 
 import argparse
+import os
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 import cv2
 import numpy as np
+from commands import run
 from numpy.typing import NDArray
 from PIL import Image
 from timing import best_times, fddb_photos, print_table
@@ -24,6 +30,7 @@ import vjdetect
 from vjdetect.detection.grouping import merge_windows
 
 FRONTAL = [f"haarcascade_frontalface_{name}" for name in ("default", "alt", "alt2")]
+THUMBNAIL = np.zeros((128, 128, 3), np.uint8)
 OPENCV: Any = cv2  # The type stubs of OpenCV 5 lack the class.
 
 
@@ -58,13 +65,13 @@ def time_both(path: str, pictures: Sequence[NDArray[Any]], repeats: int) -> tupl
     """Milliseconds for each picture: OpenCV's, and ours."""
     results = {}
 
-    def run(name: str, classifier: Any) -> None:
+    def search(name: str, classifier: Any) -> None:
         results[name] = [classifier.detectMultiScale(picture) for picture in pictures]
 
     theirs, ours = both(path)
-    run("ours", ours)  # This compiles.
-    runs = {"theirs": partial(run, "theirs", theirs), "ours": partial(run, "ours", ours)}
-    seconds = best_times(runs, repeats)
+    search("ours", ours)  # This compiles.
+    runs = {"theirs": partial(search, "theirs", theirs), "ours": partial(search, "ours", ours)}
+    seconds = best_times(runs, repeats, time.process_time)
     for index, (first, second) in enumerate(zip(results["theirs"], results["ours"], strict=True)):
         require_same([first], [second], (path, index))
     return 1000 * seconds["theirs"] / len(pictures), 1000 * seconds["ours"] / len(pictures)
@@ -143,15 +150,87 @@ def identity(data: Path, photos: int) -> None:
     )
 
 
+def other_files(data: Path, folder: Path, photos: int) -> None:
+    """The raw windows of every cascade in a folder that OpenCV loads, on some photos."""
+    pictures = [read_bgr(path) for path in fddb_photos(data, photos)]
+    raw, ratios, loads = 0, {}, {}
+    for path in sorted(folder.glob("*.xml")):
+        try:
+            theirs = OPENCV.CascadeClassifier(str(path))
+        except (SystemError, cv2.error):
+            continue
+        loads[path.stem], ours = load_seconds(str(path))
+        seconds = np.zeros(2)
+        for index, picture in enumerate(pictures):
+            results = []
+            for side, classifier in enumerate((theirs, ours)):
+                seconds[side] -= time.process_time()
+                results.append(
+                    classifier.detectMultiScale3(picture, minNeighbors=0, outputRejectLevels=True)
+                )
+                seconds[side] += time.process_time()
+            raw += require_same(results[0], results[1], (path, index))
+        ratios[path.stem] = seconds[0] / seconds[1]
+    slowest, longest = min(ratios, key=ratios.__getitem__), max(loads, key=loads.__getitem__)
+    print(
+        f"Identical to OpenCV {cv2.__version__} on {len(ratios)} cascades and {photos} photos: "
+        f"{raw:,} raw boxes with weights.\n"
+        f"Speed, from one pass: {geometric_mean(ratios.values()):.1f}x as a geometric mean; "
+        f"the slowest, {slowest}: {ratios[slowest]:.1f}x.\n"
+        f"The longest to load, {longest}: {loads[longest]:.2f} s."
+    )
+
+
+@cache
+def _compile() -> None:
+    vjdetect.CascadeClassifier(stock_files()[FRONTAL[2]]).detectMultiScale(
+        THUMBNAIL, minNeighbors=0
+    )
+    vjdetect.groupRectangles([[0, 0, 9, 9]] * 2, 1)
+
+
+def load_seconds(path: str) -> tuple[float, Any]:
+    """How long a new cascade takes to read and to search a thumbnail; and its classifier."""
+    _compile()
+    start = time.process_time()
+    classifier = vjdetect.CascadeClassifier(path, threads=1)
+    classifier.detectMultiScale(THUMBNAIL)
+    return time.process_time() - start, classifier
+
+
+def starting(data: Path) -> None:
+    loads = {
+        name: min(load_seconds(path)[0] for _ in range(2)) for name, path in stock_files().items()
+    }
+    for name in sorted(loads, key=loads.__getitem__, reverse=True)[:3]:
+        print(f"Loading {name} and its first search: {loads[name]:.2f} s")
+    picture = f"numpy.array(PIL.Image.open({str(fddb_photos(data, 1)[0])!r}))"
+    for call in (
+        "Detector('default').detect",
+        "Detector('cascade').detect",
+        f"CascadeClassifier(vjdetect.data.haarcascades + '{FRONTAL[2]}.xml').detectMultiScale",
+    ):
+        program = f"import numpy, PIL.Image, time, vjdetect; vjdetect.{call}({picture})"
+        with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+            seconds = float(run(sys.executable, "-c", f"{program}; print(time.process_time())"))
+        print(f"The first run of {call}, which compiles: {seconds:.1f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the public data sets")
     parser.add_argument("--photos", type=int, default=8, help="how many to time")
     parser.add_argument("--identity", type=int, metavar="N", help="compare on N photos instead")
+    parser.add_argument("--cascades", type=Path, metavar="DIR", help="compare these files instead")
+    parser.add_argument("--start", action="store_true", help="time loading and compiling instead")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     if options.identity:
         identity(options.data, options.identity)
+    elif options.cascades:
+        other_files(options.data, options.cascades, options.photos)
+    elif options.start:
+        starting(options.data)
     else:
         speed(options.data, options.photos)
         grouping()

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 
-def best_times(runs: Mapping[str, Callable[[], object]], repeats: int = 3) -> dict[str, float]:
-    """The least wall time of each run, in seconds. They take turns, so drift hits all alike."""
+def best_times(
+    runs: Mapping[str, Callable[[], object]],
+    repeats: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
+    """The least time of each run, in seconds. They take turns, so drift hits all alike."""
     best = dict.fromkeys(runs, float("inf"))
     for _ in range(repeats):
         for name, run in runs.items():
-            start = time.perf_counter()
+            start = clock()
             run()
-            best[name] = min(best[name], time.perf_counter() - start)
+            best[name] = min(best[name], clock() - start)
     return best
 
 

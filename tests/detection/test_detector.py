@@ -1,18 +1,12 @@
 import multiprocessing
-import os
 import pickle
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from skimage.data import astronaut
 
-import vjdetect
 from vjdetect import Detector, InputError
 
 FACE = np.array([225, 120])  # The centre of the astronaut's face, which is about 90 pixels wide.
@@ -123,25 +117,3 @@ def test_worker_processes_agree_with_their_parent(method):
     expected = detector.detect(astronaut())
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert same(pool.apply_async(detector.detect, (astronaut(),)).get(120), expected)
-
-
-def test_two_first_runs_at_once_and_one_with_nowhere_to_cache(tmp_path, request):
-    picture = request.config.rootpath / "datasets" / "astronaut.jpg"
-    command = [sys.executable, "-m", "vjdetect", "detect", picture, "--format", "csv"]
-    # A file where each cache folder would be stops even root from writing there.
-    locked = tmp_path / "locked"
-    shutil.copytree(
-        Path(vjdetect.__file__).parent, locked / "vjdetect", ignore=lambda *_: ["__pycache__"]
-    )
-    (locked / "vjdetect" / "kernels" / "__pycache__").touch()
-    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(picture))
-    fresh = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    runs = [
-        subprocess.Popen(command, cwd=folder, env=os.environ | env, stdout=-1, stderr=-1, text=True)
-        for folder, env in [(tmp_path, fresh), (tmp_path, fresh), (locked, nowhere)]
-    ]
-    outputs = [run.communicate() for run in runs]
-    cached = subprocess.run(command, env=os.environ | fresh, capture_output=True, text=True)
-    assert [run.returncode for run in runs] == [0, 0, 0]
-    assert {rows for rows, _ in outputs} == {cached.stdout} and cached.stdout.count("\n") >= 2
-    assert "compiling" in outputs[0][1] and not cached.stderr

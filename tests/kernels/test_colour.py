@@ -23,7 +23,7 @@ def test_equals_pillow_and_opencv():
     pixels = noise((300, 301, 3))
     expected = np.array(Image.fromarray(pixels).convert("L"))
     np.testing.assert_array_equal(weigh_channels(pixels, PILLOW_WEIGHTS), expected)
-    for view in (pixels, pixels[::2, 1::3], pixels[..., ::-1]):
+    for view in (pixels, pixels[::2, 1::3], pixels[..., ::-1], noise((50, 41, 4))[..., 2::-1]):
         expected = cv2.cvtColor(view.copy(), cv2.COLOR_BGR2GRAY)
         np.testing.assert_array_equal(opencv_grey(view), expected)
 

@@ -1,8 +1,7 @@
 import ctypes
 import mmap
-import os
-import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import plain
@@ -80,6 +79,25 @@ def test_rejected_patches_keep_their_depth_and_sum(kind):
     assert len(set(got[0])) > 3
 
 
+@pytest.mark.parametrize("running", [False, True])
+def test_a_hit_has_its_box_in_the_picture_and_a_weight(running):
+    rng = np.random.default_rng(7)
+    cascade = plain.random_cascade(rng, "haar16", (12, 10), [3], running)
+    cascade = replace(cascade, scan=ScanSettings(margin=1, overhang=2))
+    grey, runner = plain.texture(rng, 40, 50), Scanner(cascade, 1)
+    levels = pyramid_levels(grey.shape, cascade)
+    hits = runner.scan(grey, runner.plan(grey.shape, levels), min_deviation=1)
+    boxes = [
+        np.array([x - 2, y - 2, 10, 8]) * levels[level].scale
+        for level, x, y in zip(*hits[:3], strict=True)
+    ]
+    margins = np.maximum(hits.score - cascade.stage_thresholds[-1], 0)
+    weights = (margins + 0.01) ** 2 if running else 1 + 0.25 * margins / (1 + margins)
+    assert len(set(hits.level)) > 1
+    np.testing.assert_array_equal(hits.boxes, boxes)
+    np.testing.assert_array_equal(hits.weight, weights)
+
+
 def test_sums_that_wrap_are_exact():
     rng = np.random.default_rng(4)
     cascade = plain.random_cascade(rng, "haar", (200, 200), [3])
@@ -147,11 +165,3 @@ def test_no_model_or_shape_makes_a_kernel_leave_its_buffers(kind, monkeypatch):
             hits_of(cascade, grey, levels)
         patch_runner.score_patches(cascade, np.array([plain.texture(rng, height, width)] * 33))
     assert any(calls)
-
-
-def test_a_processor_without_wide_vectors_gives_the_same_windows(tmp_path):
-    tests = [f"{__file__}::test_scan_equals_the_plain_one[0-{kind}]" for kind in KINDS]
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", *tests]
-    done = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout

@@ -6,9 +6,11 @@ is in `_private_flags` and `_cache_class`, and kernels run without either if Num
 
 import hashlib
 import logging
+import pickle
 import pkgutil
 import re
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -62,24 +64,40 @@ def _announce() -> None:
 
 @cache
 def _cache_class() -> Any:
-    from numba.core.caching import FunctionCache
+    from numba.core import serialize
+    from numba.core.caching import CompileResultCacheImpl, FunctionCache
     from numba.core.runtime import rtsys
+
+    class Checked(CompileResultCacheImpl):
+        """Compiled code with a checksum, since damaged code would crash the process."""
+
+        def reduce(self, compiled: Any) -> tuple[int, bytes]:
+            data = serialize.dumps(super().reduce(compiled))
+            return zlib.crc32(data), data
+
+        def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
+            checksum, data = stored
+            intact = zlib.crc32(data) == checksum
+            return super().rebuild(context, pickle.loads(data)) if intact else None
 
     class Cache(FunctionCache):
         """Numba's cache, where any failure costs a compilation and nothing else."""
 
+        _impl_class = Checked
+
         def load_overload(self, signature: Any, context: Any) -> Any:
-            compiled = None
             try:
                 # Numba would first import its whole compiler, which takes longer than the rest.
                 rtsys.initialize(context)
                 compiled = self._load_overload(signature, context)
+                # Two processes that compile for different types may have written to one file.
+                if compiled and compiled.signature.args == signature:
+                    return compiled
             except Exception:  # An empty or cut-off file can raise nearly anything.
                 with suppress(Exception):
                     self.flush()
-            if compiled is None:
-                _announce()
-            return compiled
+            _announce()
+            return None
 
         def save_overload(self, *arguments: Any) -> None:
             with suppress(Exception):
