@@ -34,7 +34,7 @@ from vjdetect.formats.files import whole_file
 from vjdetect.formats.verifiers import read_verifier, verifier_document
 from vjdetect.threads import thread_count
 from vjdetect.training.verifier.calibration import fit_steps, outcomes_of, with_threshold
-from vjdetect.training.verifier.examples import Examples, Negatives, Scene
+from vjdetect.training.verifier.examples import Examples, Places, Scene
 from vjdetect.training.verifier.networks import pass_on, require_extra, train_network
 from vjdetect.verifier import Network, Step, Verifier
 
@@ -68,10 +68,10 @@ class FaceTraining:
         return [replace(s, ignore=s.ignore | (s.boxes[:, 2] < 20)) for s in scenes]
 
     @cached_property
-    def negatives(self) -> Negatives:
+    def negatives(self) -> Places:
         searches = (Search(self.proposer(n).first_stages(k), 1) for n, k in MINED_BY.items())
         parts = [self.examples.mine(each, True, self.seed, self.threads) for each in searches]
-        found = Negatives(*map(np.concatenate, zip(*parts, strict=True)))
+        found = Places(*map(np.concatenate, zip(*parts, strict=True)))
         return found.take(found.owners.argsort(kind="stable"))
 
     def network(self, name: str) -> Network:

@@ -156,8 +156,8 @@ class Verifier:
         if max(step.network for step in self.steps) >= len(self.networks):
             raise InputError("a step names a network that the verifier lacks")
         needed = self.class_outputs.stop
-        if min(len(network.layers[-1].weights) for network in self.networks) < needed:
-            raise InputError(f"each network needs {needed} outputs")
+        if len(self.networks[self.steps[-1].network].layers[-1].weights) < needed:
+            raise InputError(f"the last step's network needs {needed} outputs")
 
     @property
     def landmark_outputs(self) -> slice:

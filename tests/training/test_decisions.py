@@ -51,7 +51,20 @@ def test_the_last_threshold_is_raised_at_a_bounded_loss():
 def test_the_false_positive_budget_sets_the_threshold():
     for budget in (0, 3, 10):
         model, _ = train(replace(WEAK, false_positives=budget))
-        assert model.info["held_out"]["false_positives"] == 2 * budget  # Two are held out.
+        assert model.info["held_out"]["false_positives"] == budget  # One is held out.
+
+
+def test_the_option_overrides_the_recipes_budget():
+    model = vjdetect.train(FACES, BACKGROUNDS, preset=WEAK, threads=1, false_positives=4)
+    assert model.info["held_out"]["false_positives"] == 4
+
+
+def test_stages_that_dare_not_reject_are_made_to_within_the_cost():
+    timid = replace(WEAK, phases=(replace(STUMPS, trees=(3, 3, 40), caution=10**6),))
+    free, bounded = (
+        train(replace(timid, most_features=most, false_positives=1))[0].info for most in (None, 25)
+    )
+    assert bounded["features_per_window"] < min(25, 0.6 * free["features_per_window"])
 
 
 def test_a_rated_stage_grows_until_it_meets_its_rates():

@@ -8,7 +8,7 @@ from vjdetect.detection.network import NetworkRunner
 from vjdetect.detection.verification import corrected
 from vjdetect.training.recipes import NO_JITTER
 from vjdetect.training.verifier.batches import Sampler
-from vjdetect.training.verifier.examples import Examples, Negatives, Scene
+from vjdetect.training.verifier.examples import Examples, Places, Scene
 from vjdetect.training.verifier.networks import pass_on, train_network
 from vjdetect.training.verifier.recipes import SMALL, Augmentation, Convolution
 
@@ -44,7 +44,7 @@ def examples():
 
 @pytest.fixture(scope="module")
 def negatives():
-    return Negatives(np.zeros(2, int), np.array([DECOY, [80, 70, 20, 20, 0]]))
+    return Places(np.zeros(2, int), np.array([DECOY, [80, 70, 20, 20, 0]]))
 
 
 @pytest.fixture(scope="module")

@@ -70,6 +70,7 @@ def test_labelled_photos_alone_give_a_detector_of_their_shape(model, tmp_path):
     others = write_signs(tmp_path / "test", PHOTOS * 2, 1)
     result = vjdetect.evaluate(others, model)[0]
     assert result.average_precision > 0.9
+    assert model.scan.min_size < 30 and 130 < model.scan.max_size < 300
     assert 1.3 < model.window[0] / model.window[1] < 1.8
     assert model.info["held_out"]["photos"] == 3 and model.info["seed"] == 0
 
@@ -139,7 +140,7 @@ def test_mined_patches_are_the_scanners_windows_and_no_objects(signs, model):
 
 
 def test_running_out_of_negatives_is_a_normal_end(crops, tmp_path):
-    Image.open(PHOTOS[0]).resize((36, 30)).save(tmp_path / "ramp.png")
+    Image.radial_gradient("L").save(tmp_path / "ramp.png")
     recipe = replace(TINY, phases=(replace(TINY.phases[0], trees=(6,) * 60),))
     cascade = vjdetect.train(crops, tmp_path / "ramp.png", preset=recipe)
     assert "ran out of negatives" in cascade.info["stopped"]
@@ -149,7 +150,7 @@ def test_running_out_of_negatives_is_a_normal_end(crops, tmp_path):
 
 def test_every_problem_is_listed_before_training_starts(signs, tmp_path):
     (tmp_path / "cut.jpg").write_bytes((signs.parent / "0.jpg").read_bytes()[:3000])
-    rows = ["cut.jpg,1,1,30,30", "gone.jpg,1,1,30,30", f"{signs.parent}/1.jpg,900,1,30,30"]
+    rows = ["cut.jpg,1,1,30,30", "gone.jpg,1,1,30,30", f"{signs.parent}/1.jpg,630,1,30,30"]
     (tmp_path / "labels.csv").write_text("\n".join(["image,x,y,width,height", *rows]))
     with pytest.raises(InputError) as caught:
         vjdetect.train(tmp_path / "labels.csv", tmp_path / "nowhere", preset=TINY)
@@ -193,8 +194,11 @@ def test_the_output_replaces_only_a_model(signs, model, tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         vjdetect.train(signs, (), tmp_path, preset=TINY)
     vjdetect.save_model(model, tmp_path / "old.json")
-    vjdetect.train(signs, (), tmp_path / "old.json", preset=TINY, stages=1)
+    events = []
+    vjdetect.train(signs, (), tmp_path / "old.json", preset=TINY, stages=1, progress=events.append)
     assert len(vjdetect.load_model(tmp_path / "old.json").stage_sizes) == 1
+    assert (tmp_path / "old.old-1.json").read_bytes() == to_json(model)
+    assert any(f"is kept as {tmp_path / 'old.old-1.json'}" in str(event) for event in events)
 
 
 def test_the_sheet_of_crops_does_not_join_the_crops_beside_it(crops):
@@ -202,22 +206,25 @@ def test_the_sheet_of_crops_does_not_join_the_crops_beside_it(crops):
     train_until(1, crops, PHOTOS[0], output)
     events = []
     vjdetect.train(crops, PHOTOS[0], output, preset=TINY, stages=1, progress=events.append)
-    assert events[0].startswith("40 objects") and events[1].startswith("resuming")
+    assert events[0].startswith("40 objects") and events[2].startswith("resuming")
 
 
 @pytest.mark.parametrize("backgrounds", [(), PHOTOS[1:3]])
 def test_one_photo_gives_a_calibrated_model_and_claims_no_result(backgrounds, tmp_path):
     labels, events = write_signs(tmp_path / "one", PHOTOS[:1], 0), []
     cascade = vjdetect.train(labels, backgrounds, preset=TINY, progress=events.append)
-    assert "no usable object is held out" in events[-1] and "held_out" not in cascade.info
+    assert "no usable object is held out" in events[-2] and "held_out" not in cascade.info
     point = vjdetect.evaluate(labels, cascade)[0].operating_point
     assert (point.recall, point.false_positives) == (1, 0)
 
 
-def test_backgrounds_smaller_than_the_window_are_named_as_the_cause(crops, tmp_path):
-    Image.open(PHOTOS[0]).resize((10, 10)).save(tmp_path / "icon.png")
-    with pytest.raises(InputError, match="too small for a 20x20 window"):
+def test_too_few_backgrounds_are_said_before_the_first_stage(crops, tmp_path):
+    Image.open(PHOTOS[0]).resize((66, 28)).save(tmp_path / "icon.png")
+    with pytest.raises(InputError, match=r"too few backgrounds: .* only 1,848 pixels"):
         vjdetect.train(crops, tmp_path / "icon.png", preset=TINY)
+    events = []
+    vjdetect.train(crops, PHOTOS[0], preset=TINY, stages=1, progress=events.append)
+    assert "only 240,000 pixels of background, so expect false" in events[2] and events[3].stage == 1
 
 
 def test_every_missing_background_of_a_list_is_named(signs, tmp_path):

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..errors import InputError
+from ..errors import OptionError, printable
 from .options import Threads, progress_bar
 
 _PRESET = "Default: the preset's."
+_BALANCE = "It sets the threshold, in place of the best balance."
 
 
 def command(
@@ -27,7 +28,29 @@ def command(
     images: Annotated[
         Path | None, Option(metavar="DIR", help="Where the labelled pictures are.")
     ] = None,
-    label: Annotated[str | None, Option(metavar="NAME", help="The class to learn.")] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A class to learn; a,b=c merges two. Default: every class."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(metavar="NAME|all", help="What to learn from. Default: the set's training split."),
+    ] = None,
+    verifier: Annotated[
+        bool | None,
+        Option(
+            help="Add deep networks, which needs JAX; or make a pure cascade. Default: shallow"
+            " networks for several classes, or where they help.",
+            show_default=False,
+        ),
+    ] = None,
+    precision: Annotated[
+        float | None,
+        Option(metavar="P", help=f"The share of the detections that are right. {_BALANCE}"),
+    ] = None,
+    false_positives: Annotated[
+        float | None, Option(metavar="N", help=f"The most in a picture, on average. {_BALANCE}")
+    ] = None,
     window: Annotated[
         str | None, Option(metavar="WxH", help="Default: the shape of the boxes.")
     ] = None,
@@ -47,7 +70,7 @@ def command(
     seed: Annotated[int, Option(metavar="N", min=0)] = 0,
     threads: Threads = None,
 ) -> None:
-    """Train a cascade. --positives and --backgrounds repeat.
+    """Train a detector. --positives, --backgrounds and --label repeat.
 
     If it is interrupted, the same command carries on from the last finished stage.
     """
@@ -61,7 +84,11 @@ def command(
             preset=preset,
             seed=seed,
             images=images,
-            label=label,
+            label=label or None,
+            split=split,
+            verifier=verifier,
+            precision=precision,
+            false_positives=false_positives,
             threads=threads,
             progress=progress,
             window=_parse_window(window),
@@ -89,7 +116,7 @@ def training_progress() -> Iterator[Callable[[Any], None]]:
                     f" hit rate {event.hit_rate:.3f}, false alarms {event.false_alarm:.1e},"
                     f" {event.seconds:.1f} s"
                 )
-            bar.console.print(event)
+            bar.console.print(printable(event), emoji=False)
 
         yield show
 
@@ -104,6 +131,8 @@ def _own_flags() -> Iterator[None]:
             return Change("--no-mirror", *(None if value else "given" for value in values))
         if name == "window":
             values = tuple(value and "{}x{}".format(*value) for value in values)
+        if name == "label":
+            values = tuple(value and " and ".join(value) for value in values)
         return Change(f"--{name}", *values)
 
     try:
@@ -117,5 +146,5 @@ def _parse_window(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d{1,4})[xX](\d{1,4})", text)):
-        raise InputError(f"--window takes a width and a height such as 20x20, not {text!r}")
+        raise OptionError(f"--window takes a width and a height such as 20x20, not {text!r}")
     return int(match[1]), int(match[2])

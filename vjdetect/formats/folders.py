@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterator
 
-# The trainer's sheet of crops. It is never data, although it may be written among the pictures.
-SHEET_SUFFIX = ".crops.png"
+# The trainer's sheets. They are never data, although they may be written among the pictures.
+SHEET_SUFFIX, REVIEW_SUFFIX = ".crops.png", ".review.png"
 
 
 def is_hidden(name: str) -> bool:
     """Whether the search of a folder passes over a file or folder of this name."""
-    return name.startswith(".") or name == "__MACOSX" or name.endswith(SHEET_SUFFIX)
+    return (
+        name.startswith(".") or name == "__MACOSX" or name.endswith((SHEET_SUFFIX, REVIEW_SUFFIX))
+    )
 
 
 def walk(

@@ -26,6 +26,7 @@ class Checkpoint:
     visits: how many pictures the miner has searched.
     acceptance: the share of the background windows that pass the cascade.
     places, log_counts: of the live negatives, as in `mining.Negatives`.
+    finished: the cascades for earlier groups of classes.
     """
 
     job: dict[str, Any]
@@ -34,6 +35,7 @@ class Checkpoint:
     acceptance: float = 1.0
     places: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 4), np.int32))
     log_counts: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    finished: tuple[Cascade, ...] = ()
 
 
 def checkpoint_path(model: Path) -> Path:
@@ -41,7 +43,12 @@ def checkpoint_path(model: Path) -> Path:
 
 
 def write_checkpoint(path: Path, state: Checkpoint) -> None:
-    header = {"version": VERSION, "visits": state.visits, "acceptance": state.acceptance}
+    header: dict[str, Any] = {
+        "version": VERSION,
+        "visits": state.visits,
+        "acceptance": state.acceptance,
+    }
+    header["finished"] = [to_json(cascade).decode() for cascade in state.finished]
     with whole_file(path) as partial, partial.open("wb") as file:
         np.savez(
             file,
@@ -61,8 +68,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 raise ValueError(f"format version {header['version']}")
             cascade = load_model(stored["cascade"].tobytes())
             tables = stored["places"], stored["crowds"]
+            finished = tuple(load_model(str.encode(text)) for text in header.get("finished", ()))
             return Checkpoint(
-                header["job"], cascade, header["visits"], header["acceptance"], *tables
+                header["job"], cascade, header["visits"], header["acceptance"], *tables, finished
             )
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise unusable(path, error) from None

@@ -27,7 +27,7 @@ _VERSION_1_PRESETS = {
     (400, 21): "paper",
     (400, 17): "opencv",
 }
-# A recipe may leave these to the labels, and a stored one has them filled in.
+# A recipe may leave these to the labels, and one that version 1 stored has them filled in.
 _FITTED = ("window", "scan min_size", "scan max_size")
 
 
@@ -42,6 +42,11 @@ class Job:
     recipe: Recipe
     options: Mapping[str, Any]
     pictures: Mapping[str, str]
+
+    @property
+    def knows_splits(self) -> bool:
+        """Version 1 learned from all of a set, and held out any share. Its jobs go on that way."""
+        return "split" in self.options
 
     def stored(self) -> dict[str, Any]:
         return {"recipe": asdict(self.recipe), "options": self.options, "picture": self.pictures}
@@ -86,11 +91,21 @@ def stored_job(path: Path, state: Checkpoint) -> Job:
         raise unusable(path, error) from None
 
 
-def option_changes(before: Job, now: Job) -> list[Change]:
+def resumed_job(now: Job, path: Path, state: Checkpoint) -> Job:
+    """The job of the checkpoint from `path`, if it has the options that are asked for now."""
+    before = stored_job(path, state)
+    if changes := _option_changes(before, now):
+        raise OtherTraining(path, changes)
+    return before
+
+
+def _option_changes(before: Job, now: Job) -> list[Change]:
     """The options that differ. One that only spells out the stored recipe does not count."""
     changes = []
     for name, value in now.options.items():
-        if name in RECIPE_OPTIONS and value is not None:
+        if name in ("label", "split") and not before.knows_splits:
+            same = name == "label" or value in (None, "all")  # Other labels change the digests.
+        elif name in RECIPE_OPTIONS and value is not None:
             same = adjust_recipe(before.recipe, **{name: value}) == before.recipe
         else:
             same = before.options.get(name) == value or (name, value) == ("preset", None)
@@ -107,7 +122,7 @@ def option_changes(before: Job, now: Job) -> list[Change]:
     ]
 
 
-def picture_changes(before: Job, now: Job) -> list[str]:
+def _picture_changes(before: Job, now: Job) -> list[str]:
     old, new = before.pictures, now.pictures
     causes = {(True, True): "or its labels changed", (True, False): "is gone"}
     return [
@@ -117,15 +132,23 @@ def picture_changes(before: Job, now: Job) -> list[str]:
     ]
 
 
-def with_pictures(job: Job, photos: Sequence[Photo]) -> Job:
-    """Add, for each file name, a digest of the pictures of that name, their labels and order."""
+def with_pictures(job: Job, photos: Sequence[Photo], path: Path | None) -> Job:
+    """Add, for each file name, a digest of the pictures of that name, their labels and order.
+
+    The job of the checkpoint at `path` has digests already, and they must be the same.
+    """
     digests: dict[str, str] = {}
     for photo in photos:
         picture = photo.picture
         before = f"{digests.get(picture.path.name)} {photo.source}".encode()
         content = photo.digest + picture.boxes.tobytes() + picture.ignore.tobytes()
+        if job.knows_splits:
+            content += repr((picture.labels.tolist(), photo.is_validation)).encode()
         digests[picture.path.name] = hashlib.sha256(before + content).hexdigest()[:12]
-    return replace(job, pictures=digests)
+    now = replace(job, pictures=digests)
+    if path and job.pictures and (changes := _picture_changes(job, now)):
+        raise OtherTraining(path, changes)
+    return now
 
 
 def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:

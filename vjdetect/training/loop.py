@@ -59,11 +59,6 @@ class CascadeTrainer:
         self.recipe, self.state, self.seed, self.threads = recipe, state, seed, threads
         cascade = state.cascade
         self.miner = Miner(training, seed, threads, recipe.jitter.harsh)
-        if not self.miner.photos:
-            raise InputError(
-                "the positives are unlabelled pictures, which count as crops, or photos that the"
-                " object nearly fills, so they show no background: give backgrounds as well"
-            )
 
         def windows(photos: Sequence[Photo], count: int, stream: int) -> Samples:
             patches = make_positives(
@@ -96,8 +91,7 @@ class CascadeTrainer:
             self._add_hard_negatives(policy)
             counts = len(self.samples.positives), len(self.samples.negatives)
             if counts[1] < FEWEST_NEGATIVES and not index:
-                window = "{}x{}".format(*self.state.cascade.window)
-                return f"the backgrounds are too flat, or too small for a {window} window"
+                return "the backgrounds are too flat"
             if counts[1] < FEWEST_NEGATIVES:
                 return "it ran out of negatives: next to nothing in the backgrounds still passes"
             if index and self.state.acceptance < false_alarm_goal:

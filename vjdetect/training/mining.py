@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..cascade import Cascade
 from ..detection.pyramid import Level, Octaves, pyramid_levels
 from ..detection.scanner import Scanner
+from ..errors import InputError
 from ..evaluation.matching import box_overlaps
 from ..threads import run_tasks
 from .photos import Photo
@@ -22,6 +23,8 @@ MOST_PIXELS, CACHE_BYTES = 2_000_000, 512 << 20
 # A window that overlaps a labelled box by more than this is no negative.
 MOST_OVERLAP = 0.25
 FEWEST_VISITS = 32
+# With fewer pixels of background than the first, training is refused. It needs about the second.
+LEAST_BACKGROUND, ENOUGH_BACKGROUND = 50_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,30 @@ class Mined(NamedTuple):
         return Mined(Negatives.join(negatives), *map(sum, counts))
 
 
+def shows_background(photo: Photo) -> bool:
+    return photo.source < 0 or not photo.is_crop
+
+
+def check_backgrounds(photos: Sequence[Photo], window: tuple[int, int]) -> list[str]:
+    """Refuse photos with next to no background, and return a warning if they have little."""
+    photos = [photo for photo in photos if shows_background(photo)]
+    if not photos:
+        raise InputError(
+            "the positives are unlabelled pictures, which count as crops, or photos that the"
+            " object nearly fills, so they show no background: give backgrounds as well"
+        )
+    fitting = (p for p in photos if p.size[0] >= window[0] and p.size[1] >= window[1])
+    pixels = sum(max(math.prod(p.size) - p.objects[:, 2:].prod(1).sum(), 0) for p in fitting)
+    fact = "the pictures that fit a {}x{} window".format(*window)
+    fact += f" have only {pixels:,.0f} pixels of background"
+    wanted = f"at least {ENOUGH_BACKGROUND // 10**6} megapixels of varied backgrounds"
+    if pixels < LEAST_BACKGROUND:
+        raise InputError(f"too few backgrounds: {fact}; give {wanted}")
+    if pixels < ENOUGH_BACKGROUND:
+        return [f"{fact}, so expect false positives in other scenes; give {wanted}"]
+    return []
+
+
 class _Visit(NamedTuple):
     photo: Photo
     grey: NDArray[np.uint8]
@@ -68,7 +95,7 @@ class Miner:
     """
 
     def __init__(self, photos: Sequence[Photo], seed: int, threads: int, harsh: float = 0) -> None:
-        self.photos = [photo for photo in photos if photo.source < 0 or not photo.is_crop]
+        self.photos = [photo for photo in photos if shows_background(photo)]
         self.seed, self.threads, self.harsh = seed, threads, harsh
         areas = np.array([photo.size[0] * photo.size[1] for photo in self.photos])
         self._shrinks = np.ceil(np.sqrt(areas / MOST_PIXELS))
@@ -133,7 +160,10 @@ class Miner:
             grey = (128 + rng.uniform(1.5, 4) * tones).clip(0, 255).astype(np.uint8)[grey]
         # Some pictures are enlarged, or blur would seem to be a sign of the object.
         smallest = cascade.finest_side * math.exp(rng.uniform(-0.2, 0.3))
-        return _Visit(photo, grey, boxes, pyramid_levels(grey.shape, cascade, smallest), rng)
+        if cascade.scan.max_size:  # Far finer detail than the model will search is of no use.
+            smallest *= max(cascade.default_min_size() / factor / 2 / cascade.finest_side, 1)
+        levels = pyramid_levels(grey.shape, cascade, smallest, math.inf)
+        return _Visit(photo, grey, boxes, levels, rng)
 
     def _search(
         self, scanner: Scanner, number: int, acceptance: float, most: int, choices: int

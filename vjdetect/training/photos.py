@@ -3,7 +3,8 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import InputError, describe_error
-from ..formats.annotations import Dataset, Picture, find_labels, read_annotations
+from ..formats.annotations import Dataset, Picture, find_labels, read_training
+from ..formats.annotations.classes import Labels, list_names
 from ..formats.images import find_images, is_image_name, picture_size, read_picture
 from ..formats.opencv_samples import read_background_list, read_vec
 from ..threads import run_tasks
@@ -27,6 +29,8 @@ class Photo:
     source: which of the positives it came from; -1 for a background.
     size: width and height, once checked.
     pixels: of a sample from a .vec file, which has no file of its own.
+    in_context: it comes with labels, so it shows objects as the detector will meet them.
+    is_validation: it belongs to the set's own validation split.
     """
 
     picture: Picture
@@ -34,10 +38,22 @@ class Photo:
     size: tuple[int, int] = (0, 0)
     pixels: NDArray[np.uint8] | None = None
     digest: bytes = b""
+    in_context: bool = False
+    is_validation: bool = False
 
     @property
     def objects(self) -> NDArray[np.float64]:
         return self.picture.boxes[~self.picture.ignore]
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        """The class of each of the `objects`."""
+        return self.picture.labels[~self.picture.ignore]
+
+    @property
+    def is_bare_crop(self) -> bool:
+        """Whether it is a crop that nobody labelled, in which nothing counts as a mistake."""
+        return self.is_crop and not self.in_context
 
     @property
     def is_crop(self) -> bool:
@@ -60,15 +76,25 @@ def gather_photos(
     *,
     window: tuple[int, int] | None = None,
     images: str | os.PathLike[str] | None = None,
-    label: str | None = None,
+    label: Labels = None,
+    split: str | None = "all",
     threads: int = 1,
+    note: Callable[[str], None] = lambda line: None,
 ) -> list[Photo]:
-    """Read every label and decode every picture; refuse with all the problems, one on each line."""
+    """Read every label and decode every picture; refuse with all the problems, one on each line.
+
+    images, label, split: as `read_training` takes them.
+    note: is told which splits are read, and what is left out.
+    """
     problems: list[str] = []
+
+    def read_labels(path: Path) -> list[Dataset | None]:
+        return [*read_training(path, images=images, label=label, split=split, problems=problems)]
+
     photos: list[Photo] = []
     for number, source in [*enumerate(positives), *((-1, source) for source in backgrounds)]:
         try:
-            found = list(_list_photos(source, number, window, images, label, problems))
+            found = list(_list_photos(source, number, window, read_labels, note, problems))
         except (InputError, OSError) as error:
             problems.append(describe_error(error))
         else:
@@ -80,23 +106,73 @@ def gather_photos(
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
     photos = [photo for photo, _ in checked]
+    _require_heeded(positives, photos, label, split)
     # A labelled photo that is also among the backgrounds would teach that its objects are not.
     labelled = {photo.digest for photo in photos if len(photo.picture.boxes)}
     return [photo for photo in photos if photo.source >= 0 or photo.digest not in labelled]
 
 
+def _require_heeded(
+    positives: Sequence[Source], photos: Sequence[Photo], label: Labels, split: str | None
+) -> None:
+    """Refuse a choice of classes or of a split that nothing was read by, or classes left open."""
+    read = {photo.source for photo in photos if photo.in_context}
+    if not any(isinstance(positives[number], str | os.PathLike) for number in read):
+        where = next((f"{p}: " for p in positives if isinstance(p, str | os.PathLike)), "")
+        if label:
+            raise InputError(f"{where}there is no label file to pick a class in; leave out --label")
+        if split not in (None, "all"):
+            raise InputError(f"{where}there is no label file to pick a split in; leave out --split")
+    classes = class_names(photos)
+    unnamed = next((photo for photo in photos if "" in photo.labels), None)
+    if len(classes) > 1 and unnamed:
+        raise InputError(
+            f"{unnamed.picture.path}: its object has no class, but the other positives have"
+            f" several; pick one for it with --label: {list_names(classes)}"
+        )
+
+
+def class_names(photos: Sequence[Photo]) -> tuple[str, ...]:
+    """The classes that have an object in these photos, in alphabetical order."""
+    names = {name for photo in photos for name in photo.labels.tolist() if name}
+    return tuple(sorted(names, key=lambda name: (name.casefold(), name)))
+
+
 def split_photos(
-    photos: Sequence[Photo], share: float, seed: int
+    photos: Sequence[Photo], share: float, seed: int, by_name: bool = True
 ) -> tuple[list[Photo], list[Photo]]:
-    """Photos to train on and photos held out, a share of each source. Copies stay together."""
-    groups: dict[tuple[int, bool], dict[bytes, None]] = {}
-    for photo in photos:
-        groups.setdefault((photo.source, len(photo.objects) > 0), {})[photo.digest] = None
-    held: set[bytes] = set()
-    for digests in groups.values():
-        ranked = sorted(digests, key=lambda digest: hashlib.sha256(b"%d" % seed + digest).digest())
+    """Photos to train on, and photos held out: a source's validation split, or else a share of it.
+
+    Copies of a file stay on one side, and with `by_name` so do the augmented copies that Roboflow
+    names after their original. The share is taken of each class, so a rare one is on both sides.
+    """
+    keys = _originals(photos, by_name)
+    learned = {key for key, photo in zip(keys, photos, strict=True) if not photo.is_validation}
+    held = set(keys) - learned
+    pairs = list(zip(keys, photos, strict=True))
+    validated = {photo.source for key, photo in pairs if key in held and len(photo.objects)}
+    counts = Counter(name for photo in photos for name in photo.labels)
+    strata: dict[tuple[int, str | None], dict[bytes, None]] = {}
+    for key, photo in pairs:
+        if key in learned and photo.source not in validated:
+            rarest = min(photo.labels, key=counts.__getitem__, default=None)
+            strata.setdefault((photo.source, rarest), {})[key] = None
+    for stratum in strata.values():
+        ranked = sorted(stratum, key=lambda key: hashlib.sha256(b"%d" % seed + key).digest())
         held.update(ranked[: min(math.ceil(share * len(ranked)), len(ranked) // 2)])
-    return [p for p in photos if p.digest not in held], [p for p in photos if p.digest in held]
+    return [p for key, p in pairs if key not in held], [p for key, p in pairs if key in held]
+
+
+def _originals(photos: Sequence[Photo], by_name: bool) -> list[bytes]:
+    """For each photo, the digest of the first one of which it is a copy."""
+    first: dict[bytes | str, bytes] = {}
+    keys = []
+    for photo in photos:
+        named = by_name and photo.pixels is None
+        marks: list[bytes | str] = [photo.digest, *[photo.picture.group] * named]
+        keys.append(next((first[mark] for mark in marks if mark in first), photo.digest))
+        first |= {mark: keys[-1] for mark in marks if mark not in first}
+    return keys
 
 
 def _plain(path: Path, size: tuple[int, ...] = ()) -> Picture:
@@ -116,8 +192,8 @@ def _list_photos(
     source: Source,
     number: int,
     window: tuple[int, int] | None,
-    images: str | os.PathLike[str] | None,
-    label: str | None,
+    read_labels: Callable[[Path], list[Dataset | None]],
+    note: Callable[[str], None],
     problems: list[str],
 ) -> Iterator[Photo]:
     if isinstance(source, np.ndarray):
@@ -146,8 +222,12 @@ def _list_photos(
                 except (InputError, OSError) as error:
                     problems.append(describe_error(error))
             return
-        source = read_annotations(path, images=images, label=label, problems=problems)
-    yield from (Photo(picture, number) for picture in source.pictures if picture.path.exists())
+    parts = [source] if isinstance(source, Dataset) else read_labels(Path(source))
+    for index, part in enumerate(filter(None, parts)):
+        for line in part.notes:
+            note(line)
+        present = (picture for picture in part.pictures if picture.path.exists())
+        yield from (Photo(p, number, in_context=True, is_validation=index > 0) for p in present)
 
 
 def _check(photo: Photo) -> tuple[Photo, list[str]]:

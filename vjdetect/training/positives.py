@@ -17,12 +17,16 @@ MOST_ENLARGEMENT = 1.7
 WINDOWS_PER_TASK = 2048
 
 
-def usable_objects(photo: Photo, cascade: Cascade) -> NDArray[np.float64]:
-    """(n, 3) the centre of each object, and its pixels per pixel of a box of the same area."""
+def usable_objects(photo: Photo, cascade: Cascade) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The objects that are large enough to learn from, and which of the photo's objects they are.
+
+    Each has its centre, and its pixels for each pixel of a box of the same area.
+    """
     objects, box = photo.objects, cascade.box
     scales = np.sqrt(objects[:, 2:].prod(1) / (box[0] * box[1]))
     found = np.column_stack([objects[:, :2] + objects[:, 2:] / 2, scales])
-    return found[(scales * MOST_ENLARGEMENT >= cascade.finest_side / min(box)) | photo.is_crop]
+    usable = (scales * MOST_ENLARGEMENT >= cascade.finest_side / min(box)) | photo.is_crop
+    return found[usable], usable
 
 
 def make_positives(
@@ -36,17 +40,17 @@ def make_positives(
 ) -> NDArray[np.uint8]:
     """(n, height, width) about `count` windows for the cascade, at most `copies` of an object.
 
-    Sources share them by the square root of their size, so that a large one drowns no other.
+    Sources and classes share them by the square root of their size, so that none is drowned.
     """
-    objects = [usable_objects(photo, cascade) for photo in photos]
-    sizes: Counter[int] = Counter()
-    for photo, found in zip(photos, objects, strict=True):
-        sizes[photo.source] += len(found)
+    objects, kinds = [], []
+    for photo in photos:
+        found, usable = usable_objects(photo, cascade)
+        objects.append(found)
+        kinds += [(photo.source, name) for name in photo.labels[usable].tolist()]
+    sizes = Counter(kinds)
     total = sum(size**0.5 for size in sizes.values())
     owners = np.repeat(np.arange(len(photos)), [len(found) for found in objects])
-    shares = [
-        min(count / total / sizes[photos[owner].source] ** 0.5, copies) for owner in owners.tolist()
-    ]
+    shares = [min(count / total / sizes[kind] ** 0.5, copies) for kind in kinds]
     starts = np.rint(np.cumsum([0, *shares])).astype(int)
     places = np.concatenate([np.zeros((0, 3)), *objects])
     patches = np.empty((starts[-1], *cascade.window[::-1]), np.uint8)

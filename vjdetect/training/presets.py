@@ -40,6 +40,9 @@ _QUICK = Recipe(
     ),
     positives=40_000,
     negatives=40_000,
+    balanced=True,
+    most_features=100,
+    try_verifier=True,
 )
 
 _STANDARD = Recipe(
@@ -73,6 +76,9 @@ _STANDARD = Recipe(
     box_area=576,
     positives=120_000,
     negatives=100_000,
+    balanced=True,
+    most_features=130,
+    try_verifier=True,
 )
 
 _ROUGH = Jitter(roll=8, tilt=5, light=0.3, occlusion=0.08, harsh=0.16)
@@ -135,6 +141,7 @@ def _large(
         negatives=300_000,
         held_out=0.1,
         false_positives=0.0125,
+        balanced=True,
     )
 
 
@@ -172,6 +179,7 @@ _PAPER = Recipe(
     positives=60_000,
     negatives=20_000,
     held_out=0.1,
+    balanced=True,
 )
 
 # Separate stages of 32-bit Haar features are what OpenCV's XML can hold.
@@ -196,6 +204,7 @@ _OPENCV = Recipe(
     jitter=Jitter(shift=0.8, scale=0.06, roll=4, tilt=5),
     positives=16_000,
     negatives=10_000,
+    balanced=True,
 )
 
 PRESETS = {

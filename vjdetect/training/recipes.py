@@ -172,6 +172,11 @@ class Recipe:
     outliers: the share of the negatives whose weights are capped, as objects that nobody labelled
         would otherwise take over a soft cascade.
     false_positives: for each held-out photo, at the calibrated threshold. None calibrates nothing.
+    balanced: where whole photos are labelled, set the threshold for the best balance of precision
+        and recall instead.
+    most_features: the most that a soft cascade may compute for an average background window.
+        Stages then reject enough for that, whatever positives it costs.
+    try_verifier: add a shallow verifier to a single class, if it finds more of what is held out.
     """
 
     phases: tuple[Phase | RatedPhase, ...]
@@ -187,6 +192,9 @@ class Recipe:
     held_out: float = 0.15
     outliers: float = 0.01
     false_positives: float | None = 0.05
+    balanced: bool = False
+    most_features: float | None = None
+    try_verifier: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "phases", _require_items("phases", self.phases))
@@ -208,6 +216,10 @@ class Recipe:
         require_number("outliers", self.outliers, 0, 1)
         if self.false_positives is not None:
             require_number("false_positives", self.false_positives, 0, 10**6)
+        if self.most_features is not None:
+            require_number("most_features", self.most_features, 1, 10**6)
+        for name in ("balanced", "try_verifier"):
+            _require_type(name, getattr(self, name), bool)
 
     def _check_features(self) -> None:
         for name, choices in (("kind", list(TRAITS)), ("family", list(FAMILIES))):

@@ -1,43 +1,28 @@
 """`vjdetect.train`: from files to a calibrated model."""
 
-import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from ..cascade import TRAITS, Cascade
-from ..errors import InputError
-from ..formats.files import whole_file
-from ..formats.folders import SHEET_SUFFIX
+from ..errors import InputError, OptionError
+from ..formats.annotations.classes import Labels, as_specifications, list_names
+from ..formats.files import keep_previous
+from ..formats.folders import REVIEW_SUFFIX, SHEET_SUFFIX
 from ..formats.models import check_model_output, save_model
 from ..threads import thread_count
-from .calibration import calibrate
-from .checkpoint import Checkpoint, checkpoint_path, read_checkpoint, write_checkpoint
-from .jobs import (
-    RECIPE_OPTIONS,
-    Job,
-    OtherTraining,
-    option_changes,
-    picture_changes,
-    stored_job,
-    with_pictures,
-)
-from .loop import CascadeTrainer, StageReport
-from .photos import Photo, Source, gather_photos, split_photos
-from .positives import make_positives
+from .cascades import CascadesRun, Progress, make_groups
+from .checkpoint import Checkpoint, checkpoint_path, read_checkpoint
+from .finishing import PROPOSED, PROPOSER_STAGES, Finisher
+from .fitting import group_classes
+from .jobs import RECIPE_OPTIONS, Job, resumed_job, with_pictures
+from .photos import Photo, Source, class_names, gather_photos, split_photos
 from .presets import adjust_recipe
-from .recipes import NO_JITTER, Recipe
-from .soft import raise_last_threshold
-
-Progress = Callable[[StageReport | str], None]
-SHEET_COLUMNS, SHEET_ROWS, SHEET_ZOOM = 20, 10, 3
-# The longest side of a window, by the bits of its arithmetic.
-MAX_TRAINED_WINDOW = {16: 64, 32: 128}
+from .recipes import Recipe
+from .sheets import find_doubts, write_crops, write_review
+from .thresholds import Aim
 
 
 def train(
@@ -48,169 +33,164 @@ def train(
     preset: str | Recipe = "standard",
     seed: int = 0,
     images: str | os.PathLike[str] | None = None,
-    label: str | None = None,
+    label: Labels = None,
+    split: str | None = None,
+    verifier: bool | None = None,
+    precision: float | None = None,
+    false_positives: float | None = None,
     threads: int | None = None,
     progress: Progress = lambda event: None,
     false_alarm_goal: float = 0,
     keep_checkpoint: bool = False,
     **changes: Any,
 ) -> Cascade:
-    """Train a cascade, write it to `output` if that is given, and return it.
+    """Train a model, write it to `output` if that is given, and return it.
 
-    positives: label files or folders, folders of crops, .vec files, or (n, h, w) uint8 arrays.
-    backgrounds: folders, pictures or lists of pictures that hold no object.
-    output: beside it go a sheet of the crops and, until training ends, a checkpoint from which
-        the same call carries on, even with another number of `stages`.
-    progress: is given each finished stage, and a line about each other step.
-    false_alarm_goal: stop once a smaller share of the background windows passes.
-    keep_checkpoint: after the end too, so that a later call can add stages.
-    changes: to the preset, as `presets.adjust_recipe` takes them: `window=(24, 24)`, ...
+    Args:
+        positives: Label files or folders, folders of crops, .vec files, or (n, h, w) uint8 arrays.
+        backgrounds: Folders, pictures or lists of pictures that hold no object.
+        output: The model file. Beside it go two sheets that help with the labels and, until
+            training ends, a checkpoint from which the same call carries on.
+        preset: The name of a recipe, or a `Recipe`.
+        seed: The same data, options and seed give the same model.
+        images: Where the labelled pictures are, if not where their format puts them.
+        label: The class to learn, or a list of them; "a,b=c" merges two. None learns every class.
+        split: Which of the set's own splits to learn from, or "all". None is its training split.
+        verifier: True adds deep networks behind the cascade, and needs JAX. False makes a pure
+            cascade. None adds shallow networks for several classes, or where they help.
+        precision: Set each threshold so that this share of the detections are right.
+        false_positives: Set the thresholds for at most so many in a picture, on average.
+        threads: None uses every core. It changes no result.
+        progress: Is given each finished stage, and a line about each other step.
+        false_alarm_goal: Stop once a smaller share of the background windows passes.
+        keep_checkpoint: Keep it after the end too, so that a later call can add stages.
+        **changes: To the preset: `window=(24, 24)`, `mirror`, `variant`, `learner`, `depth` and
+            `stages`, as the command has them.
     """
     stages = changes.pop("stages", None)
     recipe, threads = adjust_recipe(preset, **changes), thread_count(threads)
-    if not isinstance(seed, int) or seed < 0:
-        raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
-    path = None if output is None else _writable(Path(output), recipe)
-    chosen = {name: changes.get(name) for name in RECIPE_OPTIONS}
-    chosen |= {"preset": preset if isinstance(preset, str) else None, "seed": seed}
-    job = Job(recipe, chosen | {"mirror": recipe.jitter.mirror}, {})
+    aim = None if precision is None is false_positives else Aim(precision, false_positives)
+    _check_options(seed, verifier)
+    path = None if output is None else _writable(Path(output), recipe, verifier)
+    options = {name: changes.get(name) for name in RECIPE_OPTIONS} | {
+        "preset": preset if isinstance(preset, str) else None,
+        "seed": seed,
+        "mirror": recipe.jitter.mirror,
+        "label": as_specifications(label) or None,
+        "split": split,
+    }
     checkpoint = path and checkpoint_path(path)
-    state = before = None
+    job, state = Job(recipe, options, {}), None
     if checkpoint and checkpoint.exists():
         state = read_checkpoint(checkpoint)
-        before = stored_job(checkpoint, state)
-        if differences := option_changes(before, job):
-            raise OtherTraining(checkpoint, differences)
-        recipe = before.recipe
-    sources = [
-        s if isinstance(s, Sequence) and not isinstance(s, str) else [s]
-        for s in (positives, backgrounds)
-    ]
+        job = resumed_job(job, checkpoint, state)
+    recipe = job.recipe
+
     photos = gather_photos(
-        *sources, window=recipe.window, images=images, label=label, threads=threads
+        *map(_as_list, (positives, backgrounds)),
+        window=recipe.window,
+        images=images,
+        label=label,
+        split=split if job.knows_splits else "all",
+        threads=threads,
+        note=progress,
     )
-    job = with_pictures(
-        replace(job, recipe=recipe if before else _fit_to_boxes(recipe, photos)), photos
-    )
-    if checkpoint and before and (pictures := picture_changes(before, job)):
-        raise OtherTraining(checkpoint, pictures)
-    recipe = adjust_recipe(job.recipe, stages=stages)
-    assert recipe.window
-    blank = Cascade.blank(recipe.kind, recipe.window, recipe.soft, recipe.scan)
-    training, held_out = split_photos(photos, recipe.held_out, seed)
-    if recipe.false_positives is None:  # Then nothing would look at held-out backgrounds.
+    job = with_pictures(job, photos, checkpoint)
+    training, held_out = split_photos(photos, recipe.held_out, seed, job.knows_splits)
+    if recipe.false_positives is None is aim:  # Then nothing would look at held-out backgrounds.
         training += [photo for photo in held_out if not len(photo.objects)]
         held_out = [photo for photo in held_out if len(photo.objects)]
-    objects = sum(len(photo.objects) for photo in photos)
+    classes = _several_classes(training, path, verifier)
     progress(
-        f"{objects:,} objects in {len(photos):,} pictures, {len(held_out):,} of them held out;"
-        f" the window is {recipe.window[0]}x{recipe.window[1]}"
+        f"{sum(len(photo.objects) for photo in photos):,} objects"
+        f"{f' of {len(classes)} classes' * bool(classes)} in {len(photos):,} pictures,"
+        f" {len(held_out):,} of them held out"
     )
 
-    options = {"seed": seed, "recipe": asdict(recipe)}
+    recipe = adjust_recipe(recipe, stages=stages)
+    if verifier or classes:
+        recipe = adjust_recipe(recipe, stages=PROPOSER_STAGES)
+        false_alarm_goal = max(false_alarm_goal, PROPOSED)
+    begun = [*state.finished, state.cascade] if state else []
+    groups = make_groups(group_classes(training, classes), recipe, training, held_out, begun)
+    for line in (line for group in groups for line in group.describe()):
+        progress(line)
     if state:
         progress(f"resuming after stage {len(state.cascade.stage_sizes)}, from {checkpoint}")
     elif path:
-        sheet = path.with_name(path.name + SHEET_SUFFIX)
-        _write_sheet(sheet, photos, blank, threads)
+        write_crops(sheet := path.with_name(path.name + SHEET_SUFFIX), groups, threads)
         progress(f"check that the objects line up in {sheet}")
 
-    state = replace(state, job=job.stored()) if state else Checkpoint(job.stored(), blank)
-    trainer = CascadeTrainer(training, held_out, recipe, state, seed, threads)
-
-    def finished(report: StageReport) -> None:
-        if checkpoint:
-            write_checkpoint(checkpoint, trainer.state)
-        progress(report)
-
-    reason = trainer.run(finished, false_alarm_goal)
-    cascade = trainer.state.cascade.first_stages(len(recipe.stages))
-    mean = np.rint(trainer.mean_positive).astype(int).tolist()
-    del trainer.samples, trainer.miner
-    if not len(cascade.stage_sizes):
-        raise InputError(f"no stage could be trained, because {reason}")
-    progress(f"stopped because {reason}")
-    info = {**options, "stopped": reason, **cascade.info, "mean_positive": mean}
-    info["stage_rates"] = info["stage_rates"][: len(recipe.stages)]
-    cascade = replace(cascade, info=info)
-    if recipe.soft:
-        cascade = raise_last_threshold(cascade, held_out, recipe.jitter, threads)
-    if recipe.false_positives is not None:
-        cascade = _calibrated(
-            cascade, training, held_out, recipe.false_positives, threads, progress
-        )
+    state = replace(state or Checkpoint({}, groups[0].blank), job=job.stored())
+    run = CascadesRun(checkpoint, false_alarm_goal, seed, threads, progress)
+    finisher = Finisher(recipe, training, held_out, classes, aim, seed, threads, progress)
+    model = finisher.finish(run.train(groups, state), verifier)
     if path and checkpoint:
-        save_model(cascade, path)
-        if path.suffix.lower() == ".xml" and recipe.false_positives is not None:
-            progress("XML does not keep the calibrated threshold; a .json output does")
+        _save(model, path, progress)
+        if recipe.false_positives is not None:
+            _review(model, photos, path, threads, progress)
         if not keep_checkpoint:
             checkpoint.unlink(missing_ok=True)
-    return cascade
+    return model
 
 
-def _calibrated(
-    cascade: Cascade,
-    training: list[Photo],
-    held_out: list[Photo],
-    false_positives: float,
-    threads: int,
-    progress: Progress,
-) -> Cascade:
-    """The cascade with its threshold and, if any object is held out, the result on those."""
-    calibrated, result = calibrate(cascade, held_out, false_positives, threads)
-    if not result.objects:
-        progress(
-            "no usable object is held out, so the threshold is calibrated on what was learned"
-            " and there is no result to report"
-        )
-        labelled = [photo for photo in training if len(photo.objects)]
-        return calibrate(cascade, held_out + labelled, false_positives, threads)[0]
-    progress(
-        f"on {result.photos:,} held-out pictures: {result.recall:.1%} of {result.objects:,}"
-        f" objects found with {result.false_positives:,} false positives at the calibrated"
-        f" threshold; average precision {result.average_precision:.3f}"
-    )
-    return replace(calibrated, info={**cascade.info, "held_out": result._asdict()})
+def _as_list(sources: Source | Sequence[Source]) -> Sequence[Source]:
+    return sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
 
 
-def _writable(path: Path, recipe: Recipe) -> Path:
+def _check_options(seed: int, verifier: bool | None) -> None:
+    if not isinstance(seed, int) or seed < 0:
+        raise OptionError(f"the seed must be a whole number from 0, not {seed!r}")
+    if not isinstance(verifier, bool | None):
+        raise OptionError(f"verifier must be True, False or None, not {verifier!r}")
+    if verifier:
+        from .verifier.networks import require_extra
+
+        require_extra()
+
+
+def _is_xml(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".xml"
+
+
+def _writable(path: Path, recipe: Recipe, verifier: bool | None) -> Path:
     """Find out now, not after training, that the model cannot be saved."""
     check_model_output(path)
-    beyond_xml = recipe.soft or TRAITS[recipe.kind].integer or recipe.scan.margin
-    if path.suffix.lower() == ".xml" and beyond_xml:
+    if _is_xml(path) and verifier:
+        raise InputError(f"{path}: OpenCV's XML cannot hold a verifier; name a .json file")
+    if _is_xml(path) and (recipe.soft or TRAITS[recipe.kind].integer or recipe.scan.margin):
         raise InputError(f"{path}: OpenCV's XML cannot hold this model; use the preset opencv")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
 
-def _fit_to_boxes(recipe: Recipe, photos: Sequence[Photo]) -> Recipe:
-    """Give the recipe a window of the boxes' shape, and a least size to suit large photos."""
-    sizes = np.concatenate([np.zeros((0, 4)), *(photo.objects for photo in photos)])[:, 2:]
-    if not len(sizes):
-        raise InputError("the positives hold no labelled object")
-    window, scan = recipe.window, recipe.scan
-    low, high = 6 + 2 * scan.margin, MAX_TRAINED_WINDOW[TRAITS[recipe.kind].bits]
-    if window is None:
-        shape = math.sqrt(np.clip(np.median(sizes[:, 0] / sizes[:, 1]), 1 / 6, 6))
-        side = min(math.sqrt(recipe.box_area), (high - 2 * scan.margin) / max(shape, 1 / shape))
-        window = round(side * shape) + 2 * scan.margin, round(side / shape) + 2 * scan.margin
-    if not all(low <= side <= high for side in window):
-        raise InputError(f"each side of the window must be from {low} to {high}, not {window}")
-    areas = [math.prod(photo.size) for photo in photos if len(photo.objects) and not photo.is_crop]
-    if scan.min_size is None and areas:
-        side = min(window) - 2 * scan.margin
-        least = min(sizes.min() / 2, side * math.sqrt(np.median(areas) / 1e6))
-        scan = replace(scan, min_size=max(side, int(least)))
-    return replace(recipe, window=window, scan=scan)
-
-
-def _write_sheet(path: Path, photos: Sequence[Photo], blank: Cascade, threads: int) -> None:
-    """Objects from all over the data, as the window frames them."""
-    crops = make_positives(photos, blank, NO_JITTER, SHEET_COLUMNS * SHEET_ROWS, 1, (0,), threads)
-    crops = np.pad(crops, ((0, -len(crops) % SHEET_COLUMNS), (0, 1), (0, 1)), constant_values=255)
-    if len(crops):
-        sheet = np.vstack(
-            [np.hstack(row) for row in crops.reshape(-1, SHEET_COLUMNS, *crops.shape[1:])]
+def _several_classes(
+    photos: Sequence[Photo], path: Path | None, verifier: bool | None
+) -> tuple[str, ...]:
+    """The classes, if there is more than one to tell apart."""
+    classes = class_names(photos)
+    if len(classes) < 2:
+        return ()
+    if verifier is False or _is_xml(path):
+        raise InputError(
+            f"{'OpenCV XML' if _is_xml(path) else 'a model without a verifier'} has one class; pick"
+            f" one with --label, or merge them with --label a,b=c: {list_names(classes)}"
         )
-        with whole_file(path) as partial:
-            Image.fromarray(sheet.repeat(SHEET_ZOOM, 0).repeat(SHEET_ZOOM, 1)).save(partial, "PNG")
+    return classes
+
+
+def _save(model: Cascade, path: Path, progress: Progress) -> None:
+    if kept := keep_previous(path):
+        progress(f"the model that was in {path} is kept as {kept}")
+    save_model(model, path)
+    if _is_xml(path) and "features_per_window" in model.info:
+        progress("XML keeps neither the calibrated threshold nor the sizes; a .json output does")
+
+
+def _review(
+    model: Cascade, photos: Sequence[Photo], path: Path, threads: int, progress: Progress
+) -> None:
+    if any(photo.in_context for photo in photos):
+        sheet = path.with_name(path.name + REVIEW_SUFFIX)
+        write_review(sheet, find_doubts(model, photos, threads), threads)
+        progress(f"labels that may be missing or wrong are shown in {sheet}")

@@ -20,6 +20,9 @@ from .stages import StagePolicy, StageSamples
 # No stage rejects more than this share of the negatives. Where the classes are far apart, that
 # leaves room below the held-out positives for the ones that nobody has seen.
 MOST_REJECTED = 0.85
+# No stage may cost more than this share of `most_features`. Few stages come near it, since the
+# late ones see next to no windows. And no stage loses more of the positives than that for it.
+STAGE_BUDGET, MOST_LOST_FOR_COST = 0.08, 0.25
 # A negative stands for many like windows, but less so with each stage that has learned only it.
 COUNT_DECAY = 0.7
 # The share of background windows that the cascade should pass in the end, and the most of its
@@ -57,8 +60,22 @@ class SoftStage(StagePolicy[Phase]):
         # Negatives that earlier stages learned from would look easier than they are.
         judged = negatives[-fresh:] if fresh >= 100 else negatives
         good, bad = self.sums(stage, held_out), self.sums(stage, judged)
-        threshold = rejection_threshold(good, bad, np.exp(judged.log_counts), self.phase.caution)
+        counts = np.exp(judged.log_counts)
+        threshold = rejection_threshold(good, bad, counts, self.phase.caution)
+        if (share := self._affordable_share()) < 1:
+            needed = np.quantile(bad, 1 - share, weights=counts, method="inverted_cdf")
+            threshold = max(threshold, min(needed, np.quantile(good, MOST_LOST_FOR_COST)))
         return replace(stage, stage_thresholds=np.array([threshold], np.float32))
+
+    def _affordable_share(self) -> float:
+        """How much of the background this stage may pass, for the next to cost only its part."""
+        stages, following = self.recipe.stages, len(self.state.cascade.stage_sizes) + 1
+        if self.recipe.most_features is None or following >= len(stages):
+            return 1
+        phase, trees = stages[following]
+        nodes = 2**phase.boost.depth - 1 if phase.boost.learner == "tree" else 1
+        affordable = STAGE_BUDGET * self.recipe.most_features / (trees * nodes)
+        return float(affordable / max(self.state.acceptance, 1e-12))
 
     def _draw(
         self, samples: Samples, log_weights: NDArray[np.float64], capped_share: float

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...detection.verification import MIRRORED_LANDMARKS
 from ...kernels.limits import ASPECT, LANDMARKS, LOGIT, SHIFT, SIZE, TURN
 from .augmentation import augment, blend_outside
-from .examples import Examples, Negatives
+from .examples import Examples, Places
 from .recipes import ROUGH, Augmentation, Misplacement, NetworkRecipe
 
 POSITIVES, NEGATIVES = 112, 144
@@ -42,7 +42,7 @@ class Sampler:
         self._aspects = np.log(examples.places[:, 2] / examples.places[:, 3]) / 2
 
     def weigh(
-        self, objects: NDArray[np.float64], negatives: Negatives, chances: NDArray[np.float64]
+        self, objects: NDArray[np.float64], negatives: Places, chances: NDArray[np.float64]
     ) -> None:
         """Set the negatives, and the relative chances of each object and of each negative."""
         self._negatives, self._sums = negatives, (objects.cumsum(), chances.cumsum())

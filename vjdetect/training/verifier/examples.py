@@ -55,14 +55,18 @@ def read_scene(
     return Scene(pixels, *labels, photo.source, is_crop)
 
 
-class Negatives(NamedTuple):
-    """Places that hold no object, and the scene of each, in order of scene."""
+class Places(NamedTuple):
+    """Places, such as those that hold no object, and the scene of each."""
 
     owners: NDArray[np.intp]
     places: NDArray[np.float64]
 
-    def take(self, chosen: NDArray[Any]) -> "Negatives":
-        return Negatives(self.owners[chosen], self.places[chosen])
+    def take(self, chosen: NDArray[Any]) -> "Places":
+        return Places(self.owners[chosen], self.places[chosen])
+
+    @staticmethod
+    def join(parts: Sequence["Places"]) -> "Places":
+        return Places(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Examples:
@@ -98,7 +102,7 @@ class Examples:
 
     def mine(
         self, search: Search, turned: bool, seed: int, threads: int, shrink: float = 1
-    ) -> Negatives:
+    ) -> Places:
         """The cascade's false candidates, in each scene as it is and at one more size and angle.
 
         shrink: by how much the scenes were reduced.
@@ -119,10 +123,10 @@ class Examples:
 
         parts = run_tasks(visit, len(self.scenes), threads)
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        return self.clear_of_objects(Negatives(owners, np.concatenate(parts)))
+        return self.clear_of_objects(Places(owners, np.concatenate(parts)))
 
-    def clear_of_objects(self, found: Negatives) -> Negatives:
-        """Those that lie on no labelled box."""
+    def clear_of_objects(self, found: Places) -> Places:
+        """Of places in order of scene, those that lie on no labelled box."""
         clear = np.ones(len(found.owners), bool)
         starts = found.owners.searchsorted(np.arange(len(self.scenes) + 1))
         for scene, start, end in zip(self.scenes, starts, starts[1:], strict=False):

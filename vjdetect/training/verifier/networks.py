@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...kernels.limits import LOGIT
 from ...verifier import Network, Step, Verifier
 from .batches import Sampler
-from .examples import Examples, Negatives
+from .examples import Examples, Places
 from .recipes import Augmentation, NetworkRecipe
 
 # An example is drawn in proportion to its error to this power, plus a share for the easy ones.
@@ -28,7 +28,7 @@ def require_extra() -> None:
 
 def train_network(
     examples: Examples,
-    negatives: Negatives,
+    negatives: Places,
     recipe: NetworkRecipe,
     augmentation: Augmentation,
     *,
@@ -73,16 +73,16 @@ def train_network(
 
 
 def pass_on(
-    network: Network, examples: Examples, negatives: Negatives, count: int, threads: int = 1
-) -> Negatives:
+    network: Network, examples: Examples, negatives: Places, count: int, threads: int = 1
+) -> Places:
     """The `count` negatives that a network finds hardest, as it moves them, for the next one."""
     hardest, outputs = _hardest(network, examples, negatives, count, threads)
     return examples.clear_of_objects(hardest._replace(places=corrected(hardest.places, outputs)))
 
 
 def _hardest(
-    network: Network, examples: Examples, negatives: Negatives, count: int, threads: int
-) -> tuple[Negatives, NDArray[np.float32]]:
+    network: Network, examples: Examples, negatives: Places, count: int, threads: int
+) -> tuple[Places, NDArray[np.float32]]:
     outputs = _look(network, examples, *negatives, threads)
     kept = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[:count])
     return negatives.take(kept), outputs[kept]
