@@ -4,6 +4,7 @@ An error names its element by a path such as `stages[2]/weakClassifiers[0]/leafV
 from 0.
 """
 
+import gc
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -39,10 +40,16 @@ class _Tree(NamedTuple):
 
 def read_xml(content: bytes, name: str) -> Cascade:
     """The cascade in OpenCV's XML, YAML or JSON, validated in full. Errors begin with `name`."""
+    # The elements hold no cycles, and searching them for garbage would take a third of the time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         return read_element(parse_storage(content))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def read_element(root: Element) -> Cascade:
@@ -120,7 +127,7 @@ def _read_stages(
         stages.append([read_tree(*item) for item in _items(stage, trees_tag, place)])
     trees = [tree for stage in stages for tree in stage]
     nodes = [node for tree in trees for node in tree.nodes]
-    features = np.array([node.feature for node in nodes]).reshape(-1, 3, 6)
+    features = np.array([node.feature for node in nodes], np.float64).reshape(-1, 3, 6)
     tests = np.array([node.test for node in nodes])
     lbp, (width, height) = TRAITS[kind].categorical, map(int, window)
     _refuse_swapped_sides(features, 3 if lbp else 1, width, height)
