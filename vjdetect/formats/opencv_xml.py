@@ -127,7 +127,7 @@ def _read_stages(
         stages.append([read_tree(*item) for item in _items(stage, trees_tag, place)])
     trees = [tree for stage in stages for tree in stage]
     nodes = [node for tree in trees for node in tree.nodes]
-    features = np.array([node.feature for node in nodes], np.float64).reshape(-1, 3, 6)
+    features = np.array([node.feature for node in nodes]).reshape(-1, 3, 6)
     tests = np.array([node.test for node in nodes])
     lbp, (width, height) = TRAITS[kind].categorical, map(int, window)
     _refuse_swapped_sides(features, 3 if lbp else 1, width, height)
