@@ -37,9 +37,9 @@ def compiles(run):
 def test_every_vector_width_equals_the_plain_code(width, tmp_path):
     """The narrowest is made for a generic processor, without any instruction that we ask for."""
     here = Path(__file__).parent
-    tests = [here / f"test_{name}.py" for name in ("scan", "screen", "colour")]
+    tests = [here / f"test_{name}.py" for name in ("scan", "screen", "colour", "network")]
     tests.append(here.parent / "detection" / "test_grouping.py")
-    chosen = "equals or seams or threshold or merg"
+    chosen = "equal or seams or threshold or merg"
     variables = {"VJDETECT_VECTOR_BYTES": str(width), "NUMBA_CACHE_DIR": str(tmp_path)}
     if width == 16:
         variables["NUMBA_CPU_NAME"] = "generic"

@@ -14,7 +14,8 @@ from ..cascade import Cascade
 from ..errors import InputError, OptionError, require_number
 from ..formats.images import ImageLike, to_grey, to_pixels
 from ..formats.models import ModelSource, load_model
-from ..kernels.grouping import OVERLAPS, claim_boxes
+from ..kernels.colour import PILLOW_WEIGHTS, weigh_channels
+from ..kernels.grouping import OVERLAPS, suppress_boxes
 from ..threads import thread_count
 from .detections import Detections
 from .search import Search
@@ -135,7 +136,7 @@ class Detector:
             region = pixels[y:bottom, x:right]
             if angles is not None:
                 require_turnable(region.shape, turns)
-            grey = pixels if whole_grey else to_grey(region)
+            grey = pixels if whole_grey else _grey(region)
             for search, name in zip(self._searches, self._names, strict=True):
                 least = search.cascade.scan.threshold if threshold is None else threshold
                 found = search.find(region, grey, sizes, turns, least, area)
@@ -214,6 +215,11 @@ def region_edges(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int
     return list(edges[inside].tolist())
 
 
+def _grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """`to_grey`, without the checks that `to_pixels` has made."""
+    return pixels if pixels.ndim == 2 else weigh_channels(pixels, PILLOW_WEIGHTS)
+
+
 def _placed(found: Detections, x: int, y: int, shape: tuple[int, ...]) -> Detections:
     """Moved from a region to the picture, at whose edge the upright boxes are cut off."""
     if not len(found):
@@ -238,7 +244,4 @@ def _combined(parts: Sequence[Detections]) -> Detections:
         for part in parts
     )
     found = Detections(*map(np.concatenate, zip(*(part.values() for part in filled), strict=True)))
-    found = found.take((-found.scores).argsort(kind="stable"))
-    if len(found) < 2:
-        return found
-    return found.take(claim_boxes(found.boxes, OVERLAPS, SAME_OBJECT) == np.arange(len(found)))
+    return found.take(suppress_boxes(found.boxes, found.scores, OVERLAPS, SAME_OBJECT))

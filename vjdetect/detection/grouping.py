@@ -3,7 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.grouping import COVERS, INSIDE, OVERLAPS, SIMILAR, claim_boxes, cluster_boxes
+from ..kernels.grouping import (
+    COVERS,
+    INSIDE,
+    OVERLAPS,
+    SIMILAR,
+    claim_boxes,
+    cluster_boxes,
+    suppress_boxes,
+)
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -31,8 +39,7 @@ def merge_windows(
     A cluster is dropped if their IoU is above `overlap`, or if they share most of the smaller.
     """
     means, evidence, counts, leaders = cluster_windows(boxes, weights, overlap)
-    kept = cluster_boxes(means, evidence, COVERS, overlap).leaders
-    kept.sort()
+    kept = suppress_boxes(means, evidence, COVERS, overlap)
     return means.take(kept, 0), evidence[kept], counts[kept], leaders[kept]
 
 

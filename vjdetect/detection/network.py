@@ -6,13 +6,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.crops import cut_patches, fill_octaves
+from ..kernels.crops import channel_picks, cut_patches, fill_octaves
 from ..kernels.memory import aligned_empty
 from ..kernels.network import GROUP, Tables, run_network
 from ..verifier import BLOCK, Network
 
 # No patch is cut from an octave with a shorter side than this.
 SMALLEST_OCTAVE = 16
+_PICKS = channel_picks(bgr=False), channel_picks(bgr=True)
 
 
 class ColourOctaves:
@@ -41,8 +42,8 @@ class ColourOctaves:
             picture = picture.copy()
         halvings = np.empty(4 * width * height // 3 + 32, np.uint8)
         self._arrays += [picture, halvings]
-        rows = [(picture.ctypes.data, width, height, *picture.strides[1::-1])]
-        address = halvings.ctypes.data
+        rows = [(_address(picture), width, height, *picture.strides[1::-1])]
+        address = _address(halvings)
         while min(width, height) >= 2 * SMALLEST_OCTAVE:
             width, height = width // 2, height // 2
             rows.append((address, width, height, 4, 4 * width))
@@ -66,8 +67,14 @@ class ColourOctaves:
         patches = np.empty((len(places), size, size, 3), np.uint8)
         ranges = self._ranges if owners is None else self._ranges[owners]
         places = np.ascontiguousarray(places)
-        cut_patches(self._table, ranges, places, patch_grid(size, context), self._bgr, patches)
+        grid, work = patch_grid(size, context), np.empty(6 * size * size, np.int32)
+        cut_patches(self._table, ranges, places, grid, _PICKS[self._bgr], work, patches)
         return patches
+
+
+def _address(array: NDArray[np.uint8]) -> int:
+    address: int = array.__array_interface__["data"][0]
+    return address
 
 
 @cache

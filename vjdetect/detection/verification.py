@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.candidates import BOX, CLUSTER, LOG_ODDS, OUTPUT, POINTS, TILT, move_candidates
-from ..kernels.grouping import COVERS, OVERLAPS, claim_boxes
+from ..kernels.grouping import COVERS, OVERLAPS, suppress_boxes
 from ..kernels.limits import SHIFT_X, TURN
 from ..threads import run_tasks
 from ..verifier import Step, Verifier
@@ -122,7 +122,7 @@ class Verification:
         weights = float(step.carry), float(step.weight), float(step.bias), float(step.floor)
         rows = rows[: move_candidates(candidates.rows, outputs, weights, rows)]
         if len(rows) > 1:
-            rows = rows.take((-rows[:, LOG_ODDS]).argsort(kind="stable"), 0)
-            owners = claim_boxes(rows[:, BOX:POINTS], rule, overlap)
-            rows = rows.compress(owners == np.arange(len(rows)), 0)
+            rows = rows.take(
+                suppress_boxes(rows[:, BOX:POINTS], rows[:, LOG_ODDS], rule, overlap), 0
+            )
         return Candidates(rows)

@@ -9,18 +9,22 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from .emitter import Emitter, Vector, emits, intrinsic
+from .emitter import Vector, as_written, emits, intrinsic
 from .jit import inline, kernel
+from .shuffles import NO_BYTE, PIECE, gather, pick_bytes
 from .vectors import (
+    as_type,
     at,
+    bits,
     convert,
     load_as,
+    load_for,
     maximum,
     minimum,
+    multiply_rounding,
     reinterpret,
     splat,
     store,
@@ -40,25 +44,6 @@ def _bytes_at(_: Any, address: Any) -> Any:
     return emits(pointer(address), lambda e: e.builder.inttoptr(e.values[0], e.result))
 
 
-@intrinsic
-def _gather(_: Any, memory: Any, offsets: Any) -> Any:
-    """The eight bytes at each offset."""
-
-    def body(emit: Emitter) -> Any:
-        words = emit.result(ir.Undefined)
-        for lane in map(ir.IntType(32), range(offsets.count)):
-            offset = emit.builder.zext(emit.builder.extract_element(emit.values[1], lane), _LONG)
-            words = emit.builder.insert_element(
-                words, emit.load(emit.address(0, offset), _LONG), lane
-            )
-        return words
-
-    return emits(Vector(types.uint64, offsets.count)(memory, offsets), body)
-
-
-_LONG = ir.IntType(64)
-
-
 def _picker(picks: list[int]) -> Any:
     """An intrinsic that takes these bytes of a vector."""
 
@@ -74,6 +59,21 @@ _even_greys, _even_triples, _even_words = (
     for depth in (1, 3, 4)
 )
 _triples = _picker([4 * pixel + byte for pixel in range(PIXELS) for byte in range(3)])
+_four_times = _picker([2 * pixel + byte % 2 for pixel in range(PIXELS) for byte in range(8)])
+_in_every_piece = _picker([byte % PIECE for byte in range(8 * PIXELS)])
+
+
+def channel_picks(bgr: bool) -> NDArray[np.uint8]:
+    """For each depth, a PIECE of picks for the left pixel of a pair, and one for the right pixel.
+
+    A pair has eight bytes. They become its red, green and blue and a spare, in 16 bits each.
+    """
+    picks = np.full((5, 2, 2, 4, 2), NO_BYTE, np.uint8)
+    colours = np.array([2, 1, 0] if bgr else [0, 1, 2])
+    for depth, channels in ((1, 0), (3, colours), (4, colours)):
+        for side, pair in np.ndindex(2, 2):
+            picks[depth, side, pair, :3, 0] = 8 * pair + side * depth + channels
+    return picks
 
 
 @inline
@@ -100,6 +100,7 @@ def _block_means(source: Any, index: int, depth: int, stride: int, like: Any) ->
 @kernel
 def fill_octaves(octaves: NDArray[np.int64]) -> None:
     """Make each octave after the first from the one before. Each has 32 spare bytes after it."""
+    as_written()
     wide = vector(np.uint8, 64)
     for index in range(1, len(octaves)):
         source, target = _bytes_at(octaves[index - 1, ADDRESS]), _bytes_at(octaves[index, ADDRESS])
@@ -122,27 +123,27 @@ def fill_octaves(octaves: NDArray[np.int64]) -> None:
 
 @inline
 def _blend(first: Any, second: Any, weights: Any) -> Any:
-    """Between two vectors of bytes held in 16 bits; the second's weights are in 256ths."""
-    return ((first << 8) + (second - first) * weights + 128) >> 8
+    """Between two vectors of bytes held in 16 bits, by the second's weights from `_split`."""
+    return first + multiply_rounding(first - second, weights)
 
 
 @inline
-def _between_columns(source: Any, offsets: Any, last: int, depth: int, weights: Any) -> Any:
-    """The pixels at `offsets` blended with the next ones: their even bytes, and their odd ones."""
-    inside = minimum(offsets, last)
-    pairs = _gather(source, inside) >> convert((offsets - inside) << 3, np.uint64)
-    left = reinterpret(convert(pairs, np.uint32), np.uint16)
-    right = reinterpret(convert(pairs >> 8 * depth, np.uint32), np.uint16)
-    return _blend(left & 255, right & 255, weights), _blend(left >> 8, right >> 8, weights)
+def _between_columns(source: Any, offsets: Any, picks: tuple[Any, Any], weights: Any) -> Any:
+    """The pixels at `offsets`, blended with the next ones."""
+    pairs = reinterpret(gather(source, offsets, vector(np.uint64, PIXELS)), np.uint8)
+    left, right = pick_bytes(pairs, picks[0]), pick_bytes(pairs, picks[1])
+    return _blend(reinterpret(left, np.int16), reinterpret(right, np.int16), weights)
 
 
 @inline
 def _split(position: Any, size: int) -> tuple[Any, Any]:
-    """The pixel before each position, and the next one's weight, twice over. Edges are repeated."""
+    """The pixel before each position, and the next one's weight. Edges are repeated.
+
+    A weight is a whole number of 256ths, counted in units of -1 / 2**15 so that 1 fits 16 bits.
+    """
     fixed = convert(minimum(maximum(position, 0), size) * 256, np.int32)
     before = minimum(fixed >> 8, size - 2)
-    weights = minimum(fixed - (before << 8), 256)
-    return before, reinterpret(weights | weights << 16, np.uint16)
+    return before, maximum((before << 8) - fixed, -256) << 7
 
 
 @kernel
@@ -151,7 +152,8 @@ def cut_patches(
     pictures: NDArray[np.int64],
     places: NDArray[np.float64],
     grid: NDArray[np.float32],
-    bgr: bool,
+    picks: NDArray[np.uint8],
+    work: NDArray[np.int32],
     patches: NDArray[np.uint8],
 ) -> None:
     """Fill (n, size, size, 3) RGB `patches` by bilinear sampling.
@@ -161,31 +163,53 @@ def cut_patches(
     places: (n, 5) finite centre x and y, width, height, and counter-clockwise tilt in radians.
         A negative width mirrors the patch.
     grid: (2, size * size) each pixel's x and y in the place, as shares of its width and height.
+    picks: from `channel_picks`.
+    work: (6 * size * size,)
     """
+    as_written()
     floats, count = vector(np.float32, PIXELS), grid.shape[1]
-    spacing = abs(grid[0, 1] - grid[0, 0])
+    spacing = abs(at(grid, 1)[0] - at(grid, 0)[0])
+    offsets, across = at(work, 0), as_type(at(work, count), np.int16)
+    down, copies = at(across, count), as_type(at(work, 2 * count), np.uint8)
     for index in range(len(places)):
-        place, picture = at(places, 5 * index), min(index, len(pictures) - 1)
-        octave, scale = pictures[picture, 0], 1.0
+        place = at(places, 5 * index)
+        picture = at(pictures, 2 * index if len(pictures) > 1 else 0)
+        octave, scale = picture[0], 1.0
         apart = spacing * math.sqrt(abs(place[2] * place[3]))
-        while apart * scale >= WIDEST_SPACING and octave < pictures[picture, 1]:
+        while apart * scale >= WIDEST_SPACING and octave < picture[1]:
             octave, scale = octave + 1, scale / 2
-        source, depth = _bytes_at(octaves[octave, ADDRESS]), octaves[octave, DEPTH]
-        width, height = octaves[octave, WIDTH], octaves[octave, HEIGHT]
-        stride, last = octaves[octave, STRIDE], _extent(octaves, octave) - 8
+        row, extent = at(octaves, octave * octaves.shape[1]), _extent(octaves, octave)
+        source, width, height = _bytes_at(row[ADDRESS]), row[WIDTH], row[HEIGHT]
+        depth, stride = row[DEPTH], row[STRIDE]
         cos, sin = scale * math.cos(place[4]), scale * math.sin(place[4])
         centre = splat(place[0] * scale - 0.5, floats), splat(place[1] * scale - 0.5, floats)
+        furthest = vector(np.int32, PIXELS)
         for pixel in range(0, count, PIXELS):
             u, v = load_as(grid, pixel, floats), load_as(grid, count + pixel, floats)
-            x, across = _split(centre[0] + u * (place[2] * cos) + v * (place[3] * sin), width)
-            y, down = _split(centre[1] - u * (place[2] * sin) + v * (place[3] * cos), height)
-            offsets = y * stride + x * depth
-            upper = _between_columns(source, offsets, last, depth, across)
-            lower = _between_columns(source, offsets + stride, last, depth, across)
-            outer = reinterpret(_blend(upper[0], lower[0], down), np.uint32)
-            green = reinterpret(_blend(upper[1], lower[1], down) << 8, np.uint32)
-            if depth == 1:
-                words = (outer & 255) * 0x010101
-            else:
-                words = green | (outer >> 16 | outer << 16 if bgr else outer)
-            store(patches, 3 * (index * count + pixel), _triples(reinterpret(words, np.uint8)))
+            x, x_weights = _split(centre[0] + u * (place[2] * cos) + v * (place[3] * sin), width)
+            y, y_weights = _split(centre[1] - u * (place[2] * sin) + v * (place[3] * cos), height)
+            furthest = maximum(furthest, y * stride + x * depth)
+            store(offsets, pixel, y * stride + x * depth)
+            store(across, pixel, x_weights)
+            store(down, pixel, y_weights)
+
+        if octave == picture[0] and bits(furthest > extent - stride - 8):
+            # Eight bytes would reach past the caller's array, so each pair is copied out first.
+            for byte in range(16 * count):
+                wanted = offsets[byte >> 4] + (byte >> 3 & 1) * stride + (byte & 7)
+                copies[byte] = source[wanted if wanted < extent else 0]
+            for pixel in range(count):
+                offsets[pixel] = 16 * pixel
+            source, stride = copies, 8
+
+        piece = vector(np.uint8, PIECE)
+        left = _in_every_piece(load_for(picks, 2 * depth * PIECE, piece))
+        sides = left, _in_every_piece(load_for(picks, (2 * depth + 1) * PIECE, piece))
+        for pixel in range(0, count, PIXELS):
+            x_bytes = _four_times(load_for(as_type(across, np.uint8), 2 * pixel, piece))
+            y_bytes = _four_times(load_for(as_type(down, np.uint8), 2 * pixel, piece))
+            x_shares, y_shares = reinterpret(x_bytes, np.int16), reinterpret(y_bytes, np.int16)
+            upper = _between_columns(source, at(offsets, pixel), sides, x_shares)
+            lower = _between_columns(at(source, stride), at(offsets, pixel), sides, x_shares)
+            colours = convert(_blend(upper, lower, y_shares), np.uint8)
+            store(patches, 3 * (index * count + pixel), _triples(colours))

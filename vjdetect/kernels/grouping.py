@@ -64,37 +64,51 @@ def cluster_boxes(boxes: NDArray[Any], weights: Floats, rule: int, limit: float)
 
     Boxes of equal weight take their turns in order. The weights must be positive.
     """
-    # Each row is padded by a vector, and there may be two nodes for each box.
-    count = len(boxes)
-    floats, integers = np.empty((26, count + 8)), np.empty((7 + 2 * _LINKS, count + 8), np.int64)
-    floats[:4, :count], floats[4, :count] = boxes.T, weights
-    found = _cluster(count, rule, float(limit), floats, integers)
+    found, floats, integers = _take_turns(boxes, weights, rule, limit, True)
     return Claims(
         floats[:4, :found].T,
         floats[4, :found],
         integers[0, :found],
         integers[1, :found],
-        integers[2, :count],
+        integers[2, : len(boxes)],
     )
+
+
+def suppress_boxes(boxes: NDArray[Any], scores: Floats, rule: int, limit: float) -> Indices:
+    """Non-maximum suppression: the indices of the boxes that no better one claims, best first."""
+    found, _, integers = _take_turns(boxes, scores, rule, limit, False)
+    return integers[1, :found]
 
 
 def claim_boxes(boxes: NDArray[Any], rule: int, limit: float) -> Indices:
     """For (n, 4) boxes that take turns in order: the box that claimed each, or else itself."""
-    return cluster_boxes(boxes, np.ones(len(boxes)), rule, limit).owners
+    return _take_turns(boxes, 1, rule, limit, False)[2][2, : len(boxes)]
+
+
+def _take_turns(
+    boxes: NDArray[Any], weights: Floats | float, rule: int, limit: float, merge: bool
+) -> tuple[int, Floats, Indices]:
+    # Each row is padded by a vector, and there may be two nodes for each box.
+    count = len(boxes)
+    floats, integers = np.empty((26, count + 8)), np.empty((7 + 2 * _LINKS, count + 8), np.int64)
+    floats[:4, :count], floats[4, :count] = boxes.T, weights
+    return _cluster(count, rule, float(limit), merge, floats, integers), floats, integers
 
 
 @routine
 def _sort(floats: Any, count: int, order: Any, room: Any) -> None:
     """Merge sort the indices in `order` by falling value. Equal ones keep their order.
 
-    The values are positive floats. `room` holds `4 * count` integers.
+    `room` holds `4 * count` integers.
     """
     as_written()
     values, pair = as_type(floats, np.int64), vector(np.int64, 2)
     source, target, rising = room, at(room, 2 * count), False
-    # The bits of positive floats are in the same order as the floats, and are quicker to compare.
+    # Integers are quicker to compare. A float's bits are its sign, and then its magnitude.
     for place in range(count):
-        source[2 * place], source[2 * place + 1] = values[order[place]], order[place]
+        value = values[order[place]]
+        source[2 * place] = choose(value < 0, -(value & 0x7FFF_FFFF_FFFF_FFFF), value)
+        source[2 * place + 1] = order[place]
         rising |= place > 0 and source[2 * place] > source[2 * place - 2]
     length, count = 2, 2 * count
     while rising and length < count:
@@ -237,8 +251,13 @@ def _claim(
 
 
 @kernel
-def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indices) -> int:
-    """Turn the boxes and weights in the first rows into `Claims`, and count the clusters."""
+def _cluster(
+    count: int, rule: int, limit: float, merge: bool, floats: Floats, integers: Indices
+) -> int:
+    """Turn the boxes and weights in the first rows into `Claims`, and count the clusters.
+
+    Without `merge`, it finds only the owners, and the leaders in the order of their turns.
+    """
     as_written()
     stride = floats.shape[1]
     boxes, weights, points = at(floats, 0), at(floats, 4 * stride), at(floats, 5 * stride)
@@ -264,6 +283,8 @@ def _cluster(count: int, rule: int, limit: float, floats: Floats, integers: Indi
         elif rule != INSIDE:
             continue
         _claim(box, boxes, stride, rule, limit, tree, (owners, queue, at(integers, 6 * stride)))
+    if not merge:
+        return found
 
     # The tree's room now takes each owner's sums, in the order of the turns.
     sums, totals, sizes = points, at(points, 4 * stride), members

@@ -114,11 +114,10 @@ def _copy_patch(source: Any, stride: int, width: int, height: int, patch: Any) -
 
 
 @inline
-def _flush(program: Program, queue: Queue, count: int, keys: Any, scores: Any) -> int:
-    """Run the remaining stages on the queue; write and count the windows that pass."""
+def _collect(queue: Queue, found: int, keys: Any, scores: Any) -> int:
+    """Write the windows that `run_segments` has left in the queue, and count them."""
     as_written()
     patches = queue.patches
-    found = run_segments(program, patches, count, queue.block)
     for index in range(found):
         patch = at(patches.order, index)[0]
         keys[index], scores[index] = at(queue.keys, patch)[0], at(patches.scores, patch)[0]
@@ -184,9 +183,11 @@ def scan_integer(
                         )
                     queued += 1
                 if queued > room:
-                    found += _flush(program, queue, queued, at(keys, found), at(scores, found))
+                    left = run_segments(program, patches, queued, queue.block)
+                    found += _collect(queue, left, at(keys, found), at(scores, found))
                     queued = none
-    return found + _flush(program, queue, queued, at(keys, found), at(scores, found))
+    left = run_segments(program, patches, queued, queue.block)
+    return found + _collect(queue, left, at(keys, found), at(scores, found))
 
 
 @routine

@@ -256,6 +256,27 @@ def multiply_high(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def multiply_rounding(_: Any, left: Any, right: Any) -> Any:
+    """`left * right / 2**15` on int16 lanes, with halves rounded up. It must fit 16 bits."""
+    wide = Vector(types.int32, left.count)
+    names = {
+        "avx512bw": "llvm.x86.avx512.pmul.hr.sw.512",
+        "avx2": "llvm.x86.avx2.pmul.hr.sw",
+        "ssse3": "llvm.x86.ssse3.pmul.hr.sw.128",
+        "neon": "llvm.aarch64.neon.sqrdmulh.v8i16",
+    }
+
+    def body(emit: Emitter) -> Any:
+        if native := emit.instruction(names):
+            return native
+        product = emit.builder.mul(*(emit.convert(value, left, wide) for value in emit.values))
+        rounded = emit.builder.add(product, product.type(2**14))
+        return emit.convert(emit.builder.lshr(rounded, product.type(15)), wide, left)
+
+    return emits(left(left, right), body)
+
+
+@intrinsic
 def multiply_pairs(_: Any, left: Any, right: Any) -> Any:
     """The products of int16 lanes, with each two neighbours added into one int32 lane."""
     wide, result = Vector(types.int32, left.count), Vector(types.int32, left.count // 2)
