@@ -25,6 +25,7 @@ AUGMENTATION = Augmentation(
     replace(JITTER, blur=0.25, noise=0.12, occlusion=0.12, harsh=0.1, masks=0.06, cut_off=0.08),
     grey=0.25,
     sketch=0.02,
+    swapped=0.04,
     righting=True,
 )
 TINY = replace(

@@ -32,6 +32,8 @@ def augment(
     saturation = np.where(grey, 0, np.exp(rng.normal(0, 3 * options.colour, count)))[:, None, None]
     gains = np.exp(rng.normal(0, options.colour, (count, 3, 1)) * (rng.random((count, 1, 1)) < 0.5))
     mixing = gains * (saturation * np.eye(3) + (1 - saturation) * _LUMA.T)
+    swapped = rng.random(count) < options.swapped
+    mixing[swapped] = mixing[swapped, ::-1]
     planes = mixing.astype(np.float32) @ patches.reshape(count, -1, 3).transpose(0, 2, 1)
     planes = planes.reshape(count, 3, size, size)
 

@@ -66,6 +66,7 @@ class Augmentation:
     jitter: its `mirror`, and its shares of blurred, relit, noisy, covered and cut-off windows.
     grey: the share that lose their colour. colour: the deviation of the log of a channel's gain.
     sketch: the share that are made to look like line drawings.
+    swapped: the share whose red and blue change places, as when BGR pixels are taken for RGB.
     righting: whether objects are shown tilted, and the networks learn to turn them upright.
     """
 
@@ -73,6 +74,7 @@ class Augmentation:
     grey: float = 0.05
     colour: float = 0.04
     sketch: float = 0.0
+    swapped: float = 0.0
     righting: bool = False
 
 
