@@ -65,7 +65,7 @@ RUNS = {
         replace(SMALL, batches=10_000, rounds=3, learning_rate=0.004), start="small-first"
     ),
     "large": Run(
-        replace(LARGE, batches=11_000, rounds=4, negatives=250_000, learning_rate=0.004),
+        replace(LARGE, batches=9_500, rounds=4, negatives=250_000, learning_rate=0.004),
         start="large-first",
         after="small-first",
     ),
