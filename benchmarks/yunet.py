@@ -35,7 +35,7 @@ class YuNet:
         planes = np.zeros((1, 3, rows, columns), np.float32)
         planes[0, :, : small.shape[0], : small.shape[1]] = np.moveaxis(small, 2, 0)
         heads = dict(zip(self._ports, self._session.run(None, {"input": planes}), strict=True))
-        found = np.vstack([self._decoded(heads, stride, columns // stride) for stride in STRIDES])
+        found: Any = np.vstack([self._decoded(heads, s, columns // s) for s in STRIDES])
         return found[list(cv2.dnn.NMSBoxes(found[:, :4], found[:, 4], self._threshold, 0.3))]
 
     def _decoded(self, heads: dict[str, Any], stride: int, across: int) -> Any:

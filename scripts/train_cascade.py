@@ -103,6 +103,7 @@ def main() -> None:
             options.backgrounds,
             output,
             preset=recipe,
+            false_positives=recipe.false_positives,
             seed=options.seed,
             progress=progress,
         )

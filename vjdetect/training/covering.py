@@ -18,7 +18,7 @@ def cut_off(
 ) -> None:
     """End the picture inside the box of some windows, and repeat its edge as the scanner does."""
     for index in np.flatnonzero(rng.random(len(windows)) < share) if share else ():
-        window = np.rot90(windows[index], rng.integers(4))
+        window = np.rot90(windows[index], int(rng.integers(4)))
         edge = round(len(window) * (0.5 - (0.5 - rng.uniform(*CUT_OFF)) / context))
         window[:edge] = window[edge]
 

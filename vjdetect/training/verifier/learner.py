@@ -70,8 +70,8 @@ class Learner:
         ]
         gains = np.array([np.sqrt((matrix**2).sum(0).mean()) for matrix in matrices])
         gains[0] *= INPUT_UNITS
-        units = np.cumprod(gains / np.exp(np.log(gains).mean()))
-        units = [INPUT_UNITS, *units[:-1], self._gains]
+        hidden = np.cumprod(gains / np.exp(np.log(gains).mean()))[:-1]
+        units = [INPUT_UNITS, *hidden, self._gains]
         self.parameters = [
             (jnp.asarray(matrix * before / unit, "float32"), jnp.asarray(layer.biases / unit))
             for matrix, layer, before, unit in zip(
