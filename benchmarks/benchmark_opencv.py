@@ -183,7 +183,7 @@ def other_files(data: Path, folder: Path, photos: int) -> None:
 
 @cache
 def _compile() -> None:
-    vjdetect.CascadeClassifier(stock_files()[FRONTAL[2]]).detectMultiScale(
+    vjdetect.CascadeClassifier(stock_files()[FRONTAL[2]], threads=2).detectMultiScale(
         THUMBNAIL, minNeighbors=0
     )
     vjdetect.groupRectangles([[0, 0, 9, 9]] * 2, 1)
@@ -199,9 +199,7 @@ def load_seconds(path: str) -> tuple[float, Any]:
 
 
 def starting(data: Path) -> None:
-    loads = {
-        name: min(load_seconds(path)[0] for _ in range(2)) for name, path in stock_files().items()
-    }
+    loads = {name: load_seconds(path)[0] for name, path in stock_files().items()}
     for name in sorted(loads, key=loads.__getitem__, reverse=True)[:3]:
         print(f"Loading {name} and its first search: {loads[name]:.2f} s")
     picture = f"numpy.array(PIL.Image.open({str(fddb_photos(data, 1)[0])!r}))"

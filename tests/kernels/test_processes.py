@@ -1,6 +1,8 @@
 """What is settled once for a process: the vector width, the processor and the compile cache."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -46,6 +48,32 @@ def test_every_vector_width_equals_the_plain_code(width, tmp_path):
     command = [sys.executable, "-m", "pytest", "-qx", "-k", chosen, *tests]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+WIDE_PROGRAM = """
+import numba
+from vjdetect.kernels.shuffles import pick_bytes
+from vjdetect.kernels.vectors import *
+
+@numba.njit("void(int16[::1], uint16[::1], uint8[::1])")
+def use_each(signed, unsigned, picks):
+    first, second = load(signed, 0), load(signed, 32)
+    store(signed, 0, multiply_high(first, second) + multiply_rounding(first, second))
+    store(signed, 32, multiply_pairs(first, second))
+    store(unsigned, 0, multiply_high(load(unsigned, 0), load(unsigned, 32)))
+    store(picks, 0, pick_bytes(load(picks, 0), load(picks, 64)))
+
+print(*use_each.inspect_asm().values())
+"""
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs LLVM for x86")
+def test_each_named_instruction_compiles_for_avx512():
+    """The code is only read, so this needs no such processor."""
+    target = {"NUMBA_CPU_NAME": "skylake-avx512", "NUMBA_CPU_FEATURES": "+avx2,+avx512bw"}
+    code, errors = start(WIDE_PROGRAM, VJDETECT_VECTOR_BYTES=64, **target).communicate()
+    for name in ("vpmulhw", "vpmulhuw", "vpmulhrsw", "vpmaddwd", "vpshufb"):
+        assert re.search(rf"{name}\s.*zmm", code), errors
 
 
 def test_another_width_is_refused():

@@ -7,6 +7,7 @@ import numpy as np
 from ..cascade import Cascade
 from ..kernels.memory import CACHE_LINE, aligned_zeros
 from ..kernels.patches import Patches
+from ..kernels.pointers import MOST_RUNS
 from ..kernels.resize import resize_buffers
 from ..kernels.runs import new_runs
 from ..kernels.scan import ExactBuffers, Queue, Screen, Tile, scan_exact, scan_integer
@@ -107,6 +108,7 @@ class ExactSearch(TileSearch):
             aligned_zeros(places, np.int16),
             aligned_zeros(places, np.int16),
             aligned_zeros(4 * (self.stride + rows) * tilted, np.int32),
+            np.arange(MOST_RUNS, dtype=np.int64) * (VECTOR_BYTES // 4),
             np.zeros(self.rows, np.int64),
         )
 

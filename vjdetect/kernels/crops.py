@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .emitter import Vector, as_written, emits, intrinsic
 from .jit import inline, kernel
-from .shuffles import NO_BYTE, PIECE, gather, pick_bytes
+from .shuffles import NO_BYTE, PIECE, gather, pick_bytes, splat_piece
 from .vectors import (
     as_type,
     at,
@@ -60,7 +60,6 @@ _even_greys, _even_triples, _even_words = (
 )
 _triples = _picker([4 * pixel + byte for pixel in range(PIXELS) for byte in range(3)])
 _four_times = _picker([2 * pixel + byte % 2 for pixel in range(PIXELS) for byte in range(8)])
-_in_every_piece = _picker([byte % PIECE for byte in range(8 * PIXELS)])
 
 
 def channel_picks(bgr: bool) -> NDArray[np.uint8]:
@@ -203,8 +202,8 @@ def cut_patches(
             source, stride = copies, 8
 
         piece = vector(np.uint8, PIECE)
-        left = _in_every_piece(load_for(picks, 2 * depth * PIECE, piece))
-        sides = left, _in_every_piece(load_for(picks, (2 * depth + 1) * PIECE, piece))
+        pairs, left = vector(np.uint64, PIXELS), 2 * depth * PIECE
+        sides = splat_piece(picks, left, pairs), splat_piece(picks, left + PIECE, pairs)
         for pixel in range(0, count, PIXELS):
             x_bytes = _four_times(load_for(as_type(across, np.uint8), 2 * pixel, piece))
             y_bytes = _four_times(load_for(as_type(down, np.uint8), 2 * pixel, piece))

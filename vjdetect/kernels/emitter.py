@@ -86,12 +86,12 @@ class Emitter:
         """The address that the first two arguments, memory and index, stand for."""
         return self.address(0, self.cast(1, types.intp))
 
-    def gather(self, addresses: list[Any]) -> Any:
-        """The result, of type `Pointers`, from its addresses."""
-        pointers = self.result(ir.Undefined)
-        for piece, address in enumerate(addresses):
-            pointers = self.builder.insert_value(pointers, address, piece)
-        return pointers
+    def gather(self, parts: list[Any], kind: Any = None) -> Any:
+        """A tuple from its parts, or `Pointers` from addresses; by default, the result."""
+        whole = (self.result if kind is None else kind)(ir.Undefined)
+        for place, part in enumerate(parts):
+            whole = self.builder.insert_value(whole, part, place)
+        return whole
 
     def read(self, vector: Vector) -> Any:
         """The vector at the first two arguments, memory and index."""

@@ -21,7 +21,19 @@ from .trees import (
     add_stumps,
     stage_part,
 )
-from .vectors import at, bits, lanes, load, load_for, prefetch, splat, store, where, zeros_for
+from .vectors import (
+    at,
+    bits,
+    lanes,
+    load,
+    load_for,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    where,
+    zeros_for,
+)
 
 
 class SharedFeatures(NamedTuple):
@@ -129,7 +141,8 @@ def run_segments(program: Program, patches: Patches, count: int, block: Lanes) -
         for first in range(0, count, width):
             fill_lanes(patches, first, count, program.width, program.height, channels > 0, block)
             norm, score = load_for(block.norms, 0, table), load_for(block.scores, 0, table)
-            alive, passed = norm > 0, splat(0, table)
+            # Which lanes are alive follows from this count. NEON would keep a mask lane by lane.
+            passed = where(norm > 0, splat(0, table), -1)
             for stage in range(first_stage, end_stage):
                 nodes = stage_part(at(stages.nodes, 0), at(starts, stage), NODE_WORDS)
                 shared = (
@@ -139,19 +152,20 @@ def run_segments(program: Program, patches: Patches, count: int, block: Lanes) -
                 )
                 total = score if stages.running else zero
                 total = _add_stage(table, nodes, loops[stage], norm, total, shared)
+                alive = passed == stage - first_stage
                 score = where(alive, total, score)
-                alive &= total >= limits[stage]
-                passed = where(alive, passed + 1, passed)
-                if not bits(alive):
+                passed = where(alive & (total >= limits[stage]), passed + 1, passed)
+                if not bits(passed > stage - first_stage):
                     break
+            survivors = bits(passed == end_stage - first_stage)
             store(block.scores, 0, score)
-            store(block.depths, 0, passed)
+            store(block.depths, 0, maximum(passed, 0))
             for lane in range(min(width, count - first)):
                 patch = order[first + lane]
                 at(patches.scores, patch)[0] = at(block.scores, lane)[0]
                 at(patches.depths, patch)[0] = first_stage + at(block.depths, lane)[0]
                 order[kept] = patch
-                kept += bits(alive) >> lane & 1
+                kept += survivors >> lane & 1
         count = kept
     return count
 

@@ -14,7 +14,7 @@ from .emitter import as_written
 from .jit import inline, routine
 from .pointers import MOST_RUNS, side_by_side
 from .trees import NODE_WORDS, Stages, add_stage, stage_part
-from .vectors import at, bits, choose, lanes, load, load_for, lowest_bit, store, zeros_for
+from .vectors import at, bits, choose, lanes, load, lowest_bit, store, zeros_for
 
 
 class Runs(NamedTuple):
@@ -83,25 +83,37 @@ def list_windows(runs: Runs, norms: Any, rows: int, pitch: int, windows: int) ->
 
 @routine
 def list_unskipped(
-    runs: Runs, norms: Any, scores: Any, limit: float, hidden: Any, grid: Any, width: int
+    stages: Stages, step: int, tables: Any, skipping: Any, grid: Any, runs: Runs, width: int
 ) -> int:
-    """List the windows that passed the first stage, in runs of `width` lanes, and count those.
+    """List the windows that pass the first stage, in runs of `width` lanes, and count those.
 
-    This is OpenCV's rule that a window which fails the first stage hides the next one. `hidden`
-    says for each row whether the previous tile hides its first window, and is updated.
+    This has OpenCV's rule that a window which fails the first stage hides the next one.
+    skipping: the places of MOST_RUNS runs that lie side by side from 0; and for each row, whether
+        the previous tile hides its first window, which is updated.
     """
     as_written()
+    (table, norms, scores), (beside, hidden), (rows, pitch, windows) = tables, skipping, grid
+    nodes = at(stages.nodes, (step - 1) * stages.nodes.shape[1] * NODE_WORDS)
+    node, size = stage_part(nodes, at(stages.starts, 0), NODE_WORDS)
+    loop, limit = at(stages.loops, 0)[0], at(stages.limits, 0)[0]
     listed, last = (at(runs.places, 0), at(runs.masks, 0)), _NO_RUN
-    rows, pitch, windows = grid
+    joined = side_by_side(table, beside, table)
     for row in range(rows):
         carry = hidden[row]
-        for first in range(0, windows, lanes(norms)):
+        for first in range(0, windows, lanes(joined)):
             place = row * pitch + first
-            alive = bits(load(norms, place) > 0) & (1 << min(windows - first, lanes(norms))) - 1
-            passed = bits(load_for(scores, place, norms) >= limit)
-            unseen = _hidden_by(alive & ~passed, carry)
-            carry = unseen >> lanes(norms) & 1
-            last = _append(listed, last, place, alive & passed & ~unseen, width)
+            norm = load(side_by_side(norms, beside, table), place)
+            varied, passed = bits(norm > 0), 0
+            if varied:
+                score = zeros_for(scores, joined)
+                score = add_stage(at(joined, place), node, size, loop, norm, score)
+                store(side_by_side(scores, beside, table), place, score)
+                passed = bits(score >= limit)
+            for lane in range(0, min(windows - first, lanes(joined)), width):
+                alive = varied >> lane & (1 << min(windows - first - lane, width)) - 1
+                unseen = _hidden_by(alive & ~(passed >> lane), carry)
+                carry = unseen >> width & 1
+                last = _append(listed, last, place + lane, alive & passed >> lane & ~unseen, width)
         hidden[row] = carry
     return last[0]
 

@@ -74,13 +74,14 @@ class ExactBuffers(NamedTuple):
 
     table: for the screen, the low 16 bits of each integral image, each followed by its coarse one.
     diagonals: work space for the tilted integral, or empty if the model reads none.
-    hidden: for each row of windows, whether the previous tile hides its first one.
+    beside, hidden: for `list_unskipped`.
     """
 
     table: NDArray[np.int16]
     norms: NDArray[np.int16]
     scores: NDArray[np.int16]
     diagonals: NDArray[np.int32]
+    beside: NDArray[np.int64]
     hidden: NDArray[np.int64]
 
 
@@ -241,6 +242,7 @@ def scan_exact(
     norms, sums, hidden = at(tile.norms, 0), at(tile.scores, 0), at(buffers.hidden, 0)
     exact, narrow = (table, norms, sums), at(buffers.table, 0)
     rough = narrow, at(buffers.norms, 0), at(buffers.scores, 0)
+    beside = at(buffers.beside, 0)
     screened, tilted = len(screen.stages.limits), len(buffers.diagonals) > 0
     found = none = np.int64(0)
     while quota > 0:
@@ -270,15 +272,14 @@ def scan_exact(
                     _narrow(source, span, size, step, stride, screen.shift, fine, at(fine, plane))
                 _narrow_norms(norms, grid, screen.gain, rough[1])
             first = none
-            if screened and not skip:
+            if skip:
+                run, skipping = lanes(narrow) if screened else lanes(table), (beside, hidden)
+                count = list_unskipped(stages, step, exact, skipping, grid, runs, run)
+                first = none + (not stages.running)
+            elif screened:
                 count = list_windows(runs, rough[1], *grid)
             else:
                 count = list_windows(runs, norms, *grid)
-            if skip:
-                run_stages(stages, none, none + 1, step, exact, runs, count)
-                run = lanes(narrow) if screened else lanes(table)
-                count = list_unskipped(runs, norms, sums, stages.limits[0], hidden, grid, run)
-                first = none + (not stages.running)
             if screened:
                 count = run_stages(screen.stages, first, screened, step, rough, runs, count)
                 count = halve_runs(runs, count, lanes(table))

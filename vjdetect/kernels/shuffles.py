@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from .emitter import Emitter, emits, intrinsic, vector_of
+from .emitter import Emitter, Pointers, Vector, emits, intrinsic, vector_of
 
 # Every processor shuffles bytes quickly within a piece of this many.
 PIECE = 16
@@ -38,6 +38,47 @@ def splat_last(_: Any, vector: Any) -> Any:
     """The last lane in every lane."""
     picks = [vector.count - 1] * vector.count
     return emits(vector(vector), lambda e: e.shuffle(e.values[0], e.values[0], picks))
+
+
+@intrinsic
+def splat_piece(_: Any, memory: Any, index: Any, like: Any) -> Any:
+    """As many bytes as `like` has, with the PIECE at `memory[index]` in each PIECE of them."""
+    size = like.count * like.dtype.bitwidth // 8
+
+    def body(emit: Emitter) -> Any:
+        piece = emit.load(emit.indexed(), ir.VectorType(ir.IntType(8), PIECE))
+        return emit.join([piece] * (size // PIECE))
+
+    return emits(Vector(types.uint8, size)(memory, index, like), body)
+
+
+@intrinsic
+def halves(_: Any, whole: Any) -> Any:
+    """The lower and the upper half of a vector, or of the vector of memory from `pointers.py`."""
+    if isinstance(whole, Vector):
+        half: Any = Vector(whole.dtype, whole.count // 2)
+    else:
+        half = Pointers(
+            whole.dtype, max(whole.count // 2, 1), whole.lanes // (1 + (whole.count == 1))
+        )
+
+    def body(emit: Emitter) -> Any:
+        if isinstance(whole, Vector):
+            parts = emit.split(emit.values[0], 2)
+        else:
+            kind, index = emit.result.element, ir.IntType(64)
+            lower, further = emit.addresses(0, index(0)), emit.addresses(0, index(half.lanes))
+            upper = lower[half.count :] or further
+            parts = [emit.gather(side[: half.count], kind) for side in (lower, upper)]
+        return emit.gather(parts)
+
+    return emits(types.UniTuple(half, 2)(whole), body)
+
+
+@intrinsic
+def concatenate(_: Any, low: Any, high: Any) -> Any:
+    """One vector from two."""
+    return emits(Vector(low.dtype, 2 * low.count)(low, high), lambda e: e.join(list(e.values)))
 
 
 @intrinsic

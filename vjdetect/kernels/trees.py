@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .emitter import as_written
 from .jit import by_width, inline, routine
+from .shuffles import PIECE, concatenate, halves, pick_bytes, splat_piece
 from .vectors import (
     add_saturating,
     at,
@@ -127,19 +128,11 @@ def pattern_code(table: Any, node: Any) -> Any:
 
 @inline
 def _in_subset(code: Any, subset: Any) -> Any:
-    """Whether bit `code` of eight words is set. The code's top three bits choose the word."""
-    odd, upper = code << 26 < 0, code << 25 < 0
-    low = where(
-        upper,
-        where(odd, splat(subset[3], code), subset[2]),
-        where(odd, splat(subset[1], code), subset[0]),
-    )
-    high = where(
-        upper,
-        where(odd, splat(subset[7], code), subset[6]),
-        where(odd, splat(subset[5], code), subset[4]),
-    )
-    return where(code << 24 < 0, high, low) << (31 - (code & 31)) < 0
+    """Whether bit `code` of eight words is set. They are looked up as two PIECEs of bytes."""
+    places = reinterpret(code >> 3 & PIECE - 1, np.uint8)
+    low = reinterpret(pick_bytes(splat_piece(subset, 0, code), places), np.int32)
+    high = reinterpret(pick_bytes(splat_piece(subset, 4, code), places), np.int32)
+    return where(code << 24 < 0, high, low) << (31 - (code & 7)) < 0
 
 
 def _add_leaf_16(leaf: Any, score: Any) -> Any:
@@ -192,6 +185,18 @@ def add_trees(table: Any, node: Any, count: int, norm: Any, score: Any) -> Any:
     return score
 
 
+@routine
+def add_patterns(table: Any, node: Any, count: int, score: Any) -> Any:
+    """Like `add_trees`, for nodes that test local binary patterns."""
+    as_written()
+    reached = splat(0, table)
+    for _ in range(count):
+        left = _in_subset(pattern_code(table, node), at(node, SUBSET))
+        reached, score = _descend(left, node, reached, score)
+        node = at(node, NODE_WORDS)
+    return score
+
+
 @inline
 def channel_value(table: Any, node: Any, norm: Any) -> Any:
     """A 16-bit feature's value, where it may read gradient channels."""
@@ -232,12 +237,11 @@ def _add_stage_32(table: Any, node: Any, count: int, loop: int, norm: Any, score
         return add_stumps(table, node, count, norm, score)
     if loop == TREES:
         return add_trees(table, node, count, norm, score)
-    reached = splat(0, table)
-    for _ in range(count):
-        left = _in_subset(pattern_code(table, node), at(node, SUBSET))
-        reached, score = _descend(left, node, reached, score)
-        node = at(node, NODE_WORDS)
-    return score
+    # A pattern keeps many sums in registers, so it takes half the windows at a time.
+    (lower, upper), (low, high) = halves(table), halves(score)
+    return concatenate(
+        add_patterns(lower, node, count, low), add_patterns(upper, node, count, high)
+    )
 
 
 # `score` plus the leaves of a stage of `count` nodes, by the loop that suits it.
