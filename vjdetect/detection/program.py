@@ -12,7 +12,7 @@ from ..kernels import trees
 from ..kernels.memory import CACHE_LINE, aligned_zeros
 from ..kernels.patches import Lanes, Program, SharedFeatures
 from ..kernels.pointers import packed_lanes
-from ..kernels.trees import Stages
+from ..kernels.trees import StageTables
 
 # The offset in a table of the entries at given columns, rows and channels.
 Layout = Callable[[Any, Any, Any], Any]
@@ -150,7 +150,7 @@ def _tree_nodes(cascade: Cascade, layout: Layout) -> NDArray[np.int32]:
     return nodes
 
 
-def sort_trees(stages: Stages, tree_sizes: NDArray[Any]) -> Stages:
+def sort_trees(stages: StageTables, tree_sizes: NDArray[Any]) -> Stages:
     """The stages with trees of like shape together, so that the kernels' branches are predictable.
 
     The caller guarantees that the order in which leaves are added changes no result.
@@ -184,7 +184,7 @@ def stage_loops(cascade: Cascade) -> NDArray[np.int64]:
     return loops.astype(np.int64)
 
 
-def compile_stages(cascade: Cascade, layouts: Sequence[Layout]) -> Stages:
+def compile_stages(cascade: Cascade, layouts: Sequence[Layout]) -> StageTables:
     """The cascade, for tables of each of these layouts."""
     traits, limits = cascade.traits, cascade.stage_limits
     starts, loops = stage_nodes(cascade), stage_loops(cascade)
@@ -193,12 +193,12 @@ def compile_stages(cascade: Cascade, layouts: Sequence[Layout]) -> Stages:
         limits = np.ceil(limits * traits.score_units).clip(-(2**15), 2**15 - 1)
         for table in nodes:
             merge_corners(table, cascade.features.weights)
-    return Stages(
+    return StageTables(
         nodes, starts, loops, limits.astype(ARITHMETIC[traits.bits].score), cascade.running
     )
 
 
-def _share_features(cascade: Cascade, stages: Stages) -> SharedFeatures:
+def _share_features(cascade: Cascade, stages: StageTables) -> SharedFeatures:
     """Set the distinct features of each 16-bit stage of trees apart from the tests on them.
 
     Features are sorted by shape, so that branches are predictable, and then by channel, so that

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade
-from ..kernels.hits import KEY_BITS, Framing, describe_hits
+from ..kernels.hits import KEY_BITS, HitSettings, describe_hits
 from ..kernels.scan import BAND
 from ..threads import run_tasks, thread_count
 from .patches import score_patches
@@ -74,13 +74,13 @@ class Scanner:
         return (IntegerSearch if self.cascade.traits.integer else ExactSearch)(self.cascade)
 
     @cached_property
-    def _framing(self) -> Framing:
+    def _hit_settings(self) -> HitSettings:
         cascade = self.cascade
         last = cascade.stage_thresholds[-1] if len(cascade.stage_sizes) else 0
         width, height, overhang, units, threshold = map(
             float, (*cascade.box, cascade.scan.overhang, cascade.traits.score_units, last)
         )
-        return Framing(width, height, overhang, units, threshold, cascade.running)
+        return HitSettings(width, height, overhang, units, threshold, cascade.running)
 
     def plan(self, shape: tuple[int, ...], levels: Sequence[Level]) -> Plan:
         """Cut the levels into bands. The small ones come last, so threads end together."""
@@ -140,7 +140,7 @@ class Scanner:
         )
         places, table = np.empty((3, len(keys)), np.int32), np.empty((6, len(keys)))
         order = keys.argsort(kind="stable")
-        describe_hits(keys, scores, order, plan.scales, self._framing, places, table)
+        describe_hits(keys, scores, order, plan.scales, self._hit_settings, places, table)
         return Hits(places[0], places[1], places[2], table[4], table[5], table[:4].T)
 
     def score_patches(

@@ -14,7 +14,7 @@ from ..cascade import Cascade
 from ..features import TILTED, Features, positive_area
 from ..kernels import trees
 from ..kernels.scan import Screen
-from ..kernels.trees import Stages
+from ..kernels.trees import StageTables
 from .program import (
     feature_nodes,
     lane_words,
@@ -35,7 +35,7 @@ LEAST_DEVIATION = 1
 MOST_DEVIATION = 127.5
 
 NO_SCREEN = Screen(
-    Stages(
+    StageTables(
         np.zeros((2, 0, trees.NODE_WORDS), np.int32),
         np.zeros(1, np.int64),
         np.zeros(0, np.int64),
@@ -101,7 +101,7 @@ def compile_screen(cascade: Cascade, min_deviation: float, stride: int, plane: i
         nodes[first + 1, trees.FLAGS] = trees.REPEAT
         tables.append(nodes)
     starts, loops = firsts[stage_nodes(cascade)], stage_loops(cascade)
-    stages = Stages(np.stack(tables), starts, loops, limits, cascade.running)
+    stages = StageTables(np.stack(tables), starts, loops, limits, cascade.running)
     return Screen(sort_trees(stages, np.diff(firsts[cascade.tree_starts])), gain, tests.shift)
 
 

@@ -13,7 +13,7 @@ from .vectors import at
 KEY_BITS = 26
 
 
-class Framing(NamedTuple):
+class HitSettings(NamedTuple):
     """What `describe_hits` needs of a cascade.
 
     units: what the scan counts for a sum of 1. threshold: that of the last stage.
@@ -33,7 +33,7 @@ def describe_hits(
     sums: NDArray[np.float64],
     order: NDArray[np.int64],
     scales: NDArray[np.float64],
-    framing: Framing,
+    settings: HitSettings,
     places: NDArray[np.int32],
     table: NDArray[np.float64],
 ) -> None:
@@ -48,15 +48,15 @@ def describe_hits(
     count, low_bits = len(order), (1 << KEY_BITS) - 1
     for column in range(count):
         window, place, row = at(order, column)[0], at(places, column), at(table, column)
-        key, score = at(keys, window)[0], at(sums, window)[0] / framing.units
+        key, score = at(keys, window)[0], at(sums, window)[0] / settings.units
         level, y, x = key >> 2 * KEY_BITS, key >> KEY_BITS & low_bits, key & low_bits
         place[0], place[count], place[2 * count] = level, x, y
         scale = at(scales, level)[0]
-        row[0], row[count] = (x - framing.overhang) * scale, (y - framing.overhang) * scale
-        row[2 * count], row[3 * count] = framing.width * scale, framing.height * scale
-        margin = score - framing.threshold if score > framing.threshold else 0.0
+        row[0], row[count] = (x - settings.overhang) * scale, (y - settings.overhang) * scale
+        row[2 * count], row[3 * count] = settings.width * scale, settings.height * scale
+        margin = score - settings.threshold if score > settings.threshold else 0.0
         row[4 * count] = score
-        if framing.running:
+        if settings.running:
             row[5 * count] = (margin + 0.01) * (margin + 0.01)
         else:
             row[5 * count] = 1 + 0.25 * margin / (1 + margin)

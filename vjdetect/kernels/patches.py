@@ -15,7 +15,7 @@ from .trees import (
     NODE_WORDS,
     STUMPS,
     TEST_WORDS,
-    Stages,
+    StageTables,
     add_shared_trees,
     add_stage,
     add_stumps,
@@ -59,7 +59,7 @@ class Program(NamedTuple):
 
     width: int
     height: int
-    stages: Stages
+    stages: StageTables
     shared: SharedFeatures
     segments: NDArray[np.int64]
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .emitter import as_written
 from .jit import inline, routine
 from .pointers import MOST_RUNS, side_by_side
-from .trees import NODE_WORDS, Stages, add_stage, stage_part
+from .trees import NODE_WORDS, StageTables, add_stage, stage_part
 from .vectors import at, bits, choose, lanes, load, lowest_bit, store, zeros_for
 
 
@@ -83,7 +83,7 @@ def list_windows(runs: Runs, norms: Any, rows: int, pitch: int, windows: int) ->
 
 @routine
 def list_unskipped(
-    stages: Stages, step: int, tables: Any, skipping: Any, grid: Any, runs: Runs, width: int
+    stages: StageTables, step: int, tables: Any, skipping: Any, grid: Any, runs: Runs, width: int
 ) -> int:
     """List the windows that pass the first stage, in runs of `width` lanes, and count those.
 
@@ -132,7 +132,7 @@ def halve_runs(runs: Runs, count: int, width: int) -> int:
 
 @routine
 def run_stages(
-    stages: Stages, first: int, end: int, step: int, tables: Any, runs: Runs, count: int
+    stages: StageTables, first: int, end: int, step: int, tables: Any, runs: Runs, count: int
 ) -> int:
     """Take `count` runs through these stages, and count the runs that are left.
 

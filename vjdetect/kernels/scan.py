@@ -19,7 +19,7 @@ from .patches import Lanes, Patches, Program, run_segments
 from .resize import VIEW, ResizeBuffers, resize
 from .runs import Runs, halve_runs, list_unskipped, list_windows, run_stages
 from .shuffles import PIECE
-from .trees import Stages
+from .trees import StageTables
 from .vectors import at, convert, lanes, load_for, lowest_bit, minimum, store, take_next, vector
 
 # A view that is scanned as a whole, in tiles that are `columns` window positions apart. `key` is
@@ -64,7 +64,7 @@ class Screen(NamedTuple):
     shift: the low bits that the coarse integral images lack, or 0 if no node reads those.
     """
 
-    stages: Stages
+    stages: StageTables
     gain: float
     shift: int
 
@@ -132,7 +132,7 @@ def scan_integer(
     taken: NDArray[np.int64],
     quota: int,
     min_deviation: float,
-    stages: Stages,
+    stages: StageTables,
     program: Program,
     tile: Tile,
     queue: Queue,
@@ -224,7 +224,7 @@ def scan_exact(
     quota: int,
     min_deviation: float,
     skip: bool,
-    stages: Stages,
+    stages: StageTables,
     screen: Screen,
     tile: Tile,
     buffers: ExactBuffers,

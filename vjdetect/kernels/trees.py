@@ -44,7 +44,7 @@ ROOT, LAST, THIRD, SECOND, REPEAT, PATTERN = 1, 2, 4, 8, 16, 32
 STUMPS, TREES, PATTERNS = range(3)
 
 
-class Stages(NamedTuple):
+class StageTables(NamedTuple):
     """Stages of a cascade, as the kernels read them.
 
     nodes: (layouts, nodes, NODE_WORDS) the same nodes, with corners for each layout of the table.
