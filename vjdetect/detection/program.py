@@ -150,7 +150,7 @@ def _tree_nodes(cascade: Cascade, layout: Layout) -> NDArray[np.int32]:
     return nodes
 
 
-def sort_trees(stages: StageTables, tree_sizes: NDArray[Any]) -> Stages:
+def sort_trees(stages: StageTables, tree_sizes: NDArray[Any]) -> StageTables:
     """The stages with trees of like shape together, so that the kernels' branches are predictable.
 
     The caller guarantees that the order in which leaves are added changes no result.

@@ -79,10 +79,9 @@ class IntegerSearch(TileSearch):
         width, height = self.cascade.window
         size = max(width * height, CACHE_LINE)
         capacity = QUEUE_BYTES // size + 2 * CACHE_LINE
-        patches = Patches(
-            np.empty((capacity, size), np.uint8),
-            *(np.zeros(capacity, dtype) for dtype in (np.int16, np.int16, np.int32, np.int64)),
-        )
+        norms, scores = np.zeros((2, capacity), np.int16)
+        depths, order = np.zeros(capacity, np.int32), np.zeros(capacity, np.int64)
+        patches = Patches(np.empty((capacity, size), np.uint8), norms, scores, depths, order)
         block = new_lanes(self.cascade.kind, self.cascade.window, self._program)
         return self._tile(1), Queue(patches, np.zeros(capacity, np.int64), block)
 

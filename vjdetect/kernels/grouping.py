@@ -275,7 +275,7 @@ def _cluster(
         order[box], members[box], owners[box] = box, box, -1
     _sort(weights, count, order, tree[3])
     _build(count, stride, tree)
-    found = np.int64(0)
+    found: Any = np.int64(0)
     for turn in range(count):
         box = order[turn]
         if owners[box] < 0:

@@ -68,8 +68,11 @@ def _sum_bins(histogram: Any, low: int, high: int) -> Any:
 
 @routine
 def best_cuts(negatives: Any, positives: Any, bins: int, rule: Rule, gains: Any, cuts: Any) -> None:
-    # Every feature sees the same samples, so the first few features' totals serve for all.
-    negative, positive = _sum_bins(negatives, 0, bins), _sum_bins(positives, 0, bins)
+    # Every feature sees the same samples, so the first one's totals serve for all.
+    totals = 0.0, 0.0
+    for code in range(bins):
+        totals = totals[0] + negatives[code * BLOCK], totals[1] + positives[code * BLOCK]
+    negative, positive = splat(totals[0], gains), splat(totals[1], gains)
     least = max(rule.min_weight - TIE, TIE)
     most = negative + positive - least
     for lane in range(0, BLOCK, lanes(gains)):

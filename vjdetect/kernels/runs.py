@@ -3,6 +3,8 @@
 A run is one register of neighbouring windows, so that a corner of them all is one load. It has a
 place, which is its first window's index in the tile's tables, and a mask of the windows that are
 still alive. Each stage goes through the whole list, a few runs at a time, and leaves a shorter one.
+This is the attentional cascade of Viola and Jones (2001), or where sums carry over from stage to
+stage, the soft cascade of Bourdev and Brandt (2005).
 """
 
 from typing import Any, NamedTuple
@@ -42,7 +44,7 @@ def _append(runs: Any, last: _Last, place: int, mask: int, width: int) -> _Last:
     The last run takes those that it covers, and a new run begins at the first of the others.
     """
     (places, masks), (count, last_place, last_mask) = runs, last
-    gap = np.int64(min(np.uint64(place - last_place), np.uint64(width)))
+    gap: Any = np.int64(min(np.uint64(place - last_place), np.uint64(width)))
     masks[count] = last_mask = last_mask | mask << gap & (1 << width) - 1
     beyond = mask & -1 << width - gap
     lane = lowest_bit(beyond | 1 << width)

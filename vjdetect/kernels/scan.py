@@ -149,7 +149,8 @@ def scan_integer(
     image, table = at(tile.pixels, height * stride), at(tile.table, 0)
     norms, sums, runs = at(tile.norms, 0), at(tile.scores, 0), tile.runs
     size, room = patches.pixels.shape[1], len(queue.keys) - CACHE_LINE
-    found = queued = none = np.int64(0)
+    none: Any = np.int64(0)  # Numba would compile a callee again for a constant 0.
+    found = queued = none
     while quota > 0:
         index = take_next(taken, 0)
         if index >= len(bands):
@@ -244,7 +245,8 @@ def scan_exact(
     rough = narrow, at(buffers.norms, 0), at(buffers.scores, 0)
     beside = at(buffers.beside, 0)
     screened, tilted = len(screen.stages.limits), len(buffers.diagonals) > 0
-    found = none = np.int64(0)
+    none: Any = np.int64(0)  # Numba would compile a callee again for a constant 0.
+    found = none
     while quota > 0:
         index = take_next(taken, 0)
         if index >= len(bands):
