@@ -2,6 +2,7 @@ import ctypes
 import mmap
 import sys
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import plain
@@ -12,6 +13,7 @@ from vjdetect.detection import patches as patch_runner
 from vjdetect.detection import pyramid, scanner, tiles
 from vjdetect.detection.pyramid import Level, pyramid_levels
 from vjdetect.detection.scanner import Scanner
+from vjdetect.features import Features
 
 KINDS = ["haar16", "haar", "lbp"]
 
@@ -96,6 +98,30 @@ def test_a_hit_has_its_box_in_the_picture_and_a_weight(running):
     assert len(set(hits.level)) > 1
     np.testing.assert_array_equal(hits.boxes, boxes)
     np.testing.assert_array_equal(hits.weight, weights)
+
+
+def test_features_with_shared_corners_equal_the_plain_ones():
+    """Every half of a rectangle, and every pair of its quarters, opposite or not."""
+    whole = (1, 2, 6, 4, 0)
+    quarters = [(x, y, 3, 2, 0) for y in (2, 4) for x in (1, 4)]
+    halves = [(1, 2, 3, 4, 0), (4, 2, 3, 4, 0), (1, 2, 6, 2, 0), (1, 4, 6, 2, 0)]
+    rectangles = [(whole, half, (0,) * 5) for half in halves]
+    rectangles += [(whole, *pair) for pair in permutations(quarters, 2)]
+    weights = np.array([(-3, 6, 0)] * 4 + [(2, -4, -4)] * 12)
+    count = len(weights)
+    cascade = Cascade(
+        "haar16",
+        (8, 8),
+        Features(np.array(rectangles), weights),
+        thresholds=np.full(count, 5),
+        children=np.tile([0, -1], (count, 1)),
+        tree_sizes=np.ones(count),
+        leaves=np.arange(2 * count) ** 2 / 256,
+        stage_sizes=[count],
+        stage_thresholds=[0],
+    )
+    grey, levels = plain.texture(np.random.default_rng(8), 30, 30), [Level(1, 30, 30, 1, 23, 1, 1)]
+    assert hits_of(cascade, grey, levels) == plain.scan(cascade, grey, levels, 1.0)
 
 
 def test_sums_that_wrap_are_exact():

@@ -98,9 +98,10 @@ def feature_nodes(kind: Kind, features: Features, layout: Layout) -> NDArray[np.
 
 
 def merge_corners(nodes: NDArray[np.int32], weights: NDArray[np.float32]) -> None:
-    """Give 16-bit nodes six corners where the second rectangle is a half of the first.
+    """Let 16-bit nodes read a corner only once where their rectangles share it.
 
-    The two corners that they share then count with the first's weight, and the opposite sign.
+    A rectangle and its half take six corners: the two that they share count with the first's
+    weight, and the opposite sign. A rectangle and two opposite quarters take nine.
     """
     halves = (weights[:, 1] == -2 * weights[:, 0]) & (weights[:, 2] == 0)
     # Corners 0 and 3 are added, and corners 1 and 2 are subtracted.
@@ -113,6 +114,15 @@ def merge_corners(nodes: NDArray[np.int32], weights: NDArray[np.float32]) -> Non
         nodes[rows, :6] = nodes[rows][:, order]
         nodes[rows, trees.FLAGS] &= ~trees.SECOND
         halves &= ~shared
+    quarters = (weights[:, 1:] == -2 * weights[:, :1]).all(1)
+    for near, far in ((0, 3), (1, 2), (2, 1), (3, 0)):
+        shared = (nodes[:, [near, far, 4 + far]] == nodes[:, [4 + near, 8 + far, 8 + near]]).all(1)
+        rows, sides = np.flatnonzero(quarters & shared), np.array([near ^ 1, near ^ 2])
+        nodes[rows, 4:9] = nodes[rows][:, [*4 + sides, *8 + sides, 4 + far]]
+        sign = -1 if near in (0, 3) else 1
+        nodes[rows, trees.WEIGHTS] = lane_words("haar16", sign * weights[rows, 0])
+        nodes[rows, trees.FLAGS] |= trees.CHEQUERED
+        quarters &= ~shared
 
 
 def link_trees(
@@ -207,7 +217,7 @@ def _share_features(cascade: Cascade, stages: StageTables) -> SharedFeatures:
     nodes, stage = stages.nodes[0], np.repeat(np.arange(len(stages.loops)), np.diff(stages.starts))
     chosen = np.flatnonzero((stages.loops[stage] == trees.TREES) & cascade.traits.integer)
     words, channels = nodes[chosen, : trees.THRESHOLD], cascade.features.rectangles[chosen, :2, 4]
-    shapes = nodes[chosen, trees.FLAGS] & (trees.SECOND | trees.THIRD)
+    shapes = nodes[chosen, trees.FLAGS] & (trees.SECOND | trees.THIRD | trees.CHEQUERED)
     kinds = (stage[chosen] << 16) + (shapes << 8) + (channels[:, 0] << 4) + channels[:, 1]
     # Equal features have equal digests, which brings them together.
     order = np.lexsort((words @ 31 ** np.arange(trees.THRESHOLD)[::-1], kinds))

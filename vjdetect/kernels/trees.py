@@ -38,8 +38,9 @@ VALUE, TEST_WORDS = FLOOR, NODE_WORDS - THRESHOLD
 # A local binary pattern has four column offsets, four row offsets, and its subset from here.
 SUBSET = 8
 # FLAGS: first and last node of a tree; has a third rectangle; has a second one with four corners
-# of its own; tests the same feature as the node before; is a local binary pattern.
-ROOT, LAST, THIRD, SECOND, REPEAT, PATTERN = 1, 2, 4, 8, 16, 32
+# of its own; tests the same feature as the node before; is a local binary pattern; is
+# a chequerboard of nine corners: the outer four, the middles of the sides, and the centre.
+ROOT, LAST, THIRD, SECOND, REPEAT, PATTERN, CHEQUERED = 1, 2, 4, 8, 16, 32, 64
 # What a stage is made of, which picks its loop. A stump on gradient channels counts as a tree.
 STUMPS, TREES, PATTERNS = range(3)
 
@@ -75,6 +76,13 @@ def rectangle(table: Any, a: int, b: int, c: int, d: int) -> Any:
 
 def _haar_16(table: Any, node: Any, norm: Any) -> Any:
     """Two rectangles that share a side take six corners; `detection/program.py` arranges them."""
+    if node[FLAGS] & CHEQUERED:
+        value = load(table, node[8]) << 1
+        value = value - load(table, node[4]) - load(table, node[5])
+        value = value - load(table, node[6]) - load(table, node[7]) << 1
+        value = value + load(table, node[0]) + load(table, node[1])
+        value = value + load(table, node[2]) + load(table, node[3])
+        return multiply_high(value * splat_word(node[WEIGHTS], norm), norm)
     value = load(table, node[4]) - load(table, node[5])
     if node[FLAGS] & SECOND:
         value = value - load(table, node[6]) + load(table, node[7])
