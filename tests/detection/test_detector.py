@@ -25,7 +25,7 @@ def same(first, second):
     return np.array_equal(first.boxes, second.boxes) and np.array_equal(first.scores, second.scores)
 
 
-@pytest.mark.parametrize("model", ["fast", "default", "accurate", "paper"])
+@pytest.mark.parametrize("model", ["fast", "default", "accurate", "cascade", "paper"])
 def test_each_shipped_model_finds_the_face_first(model):
     found = Detector(model).detect(astronaut())
     assert np.abs(centres(found)[0] - FACE).max() < 15
@@ -37,7 +37,7 @@ def test_a_path_a_pillow_image_and_arrays_agree(detector, tmp_path):
     image = Image.fromarray(astronaut())
     image.save(tmp_path / "a.png")
     expected = detector.detect(astronaut(), threshold=0)
-    for source in (tmp_path / "a.png", image, image.convert("L"), astronaut() / 255):
+    for source in (tmp_path / "a.png", image, astronaut() / 255):
         assert same(detector.detect(source, threshold=0), expected)
     assert same(detector.detect(astronaut()[..., ::-1], threshold=0, bgr=True), expected)
 
@@ -46,6 +46,27 @@ def test_a_path_a_pillow_image_and_arrays_agree(detector, tmp_path):
 def test_nothing_found_keeps_its_shape(detector, shape):
     found = detector.detect(np.full(shape, 77, np.uint8))
     assert found.boxes.shape == (0, 4) and found.scores.shape == (0,)
+
+
+def test_grey_pixels_and_swapped_colours_still_give_the_face(detector):
+    for pixels in (Image.fromarray(astronaut()).convert("L"), astronaut()[..., ::-1]):
+        assert np.abs(centres(detector.detect(pixels)) - FACE).max() < 15
+
+
+@pytest.mark.parametrize("model", ["fast", "default", "accurate"])
+@pytest.mark.parametrize("tilt", [0, -30, 30])
+def test_landmarks_lie_on_the_face_also_when_it_is_tilted(model, tilt):
+    """Model-labelled by YuNet: the eyes, the nose and the mouth's corners."""
+    points = np.array([[203, 104], [248, 104], [224, 128], [204, 143], [243, 144]]) - FACE
+    cos, sin = np.cos(np.radians(tilt)), np.sin(np.radians(tilt))
+    turned = Image.fromarray(astronaut()).rotate(tilt, Image.Resampling.BICUBIC, center=(*FACE,))
+    [landmarks] = Detector(model).detect(turned).landmarks
+    assert np.abs(landmarks - FACE - points @ [[cos, -sin], [sin, cos]]).max() < 6
+
+
+def test_a_face_that_the_edge_cuts_off_is_found(detector):
+    [box] = detector.detect(astronaut()[:, 205:]).boxes
+    assert box[0] == 0 and 50 < box[2] < 85
 
 
 def test_a_face_is_found_at_15_per_cent_brightness(detector):

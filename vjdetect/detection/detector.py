@@ -26,6 +26,8 @@ __all__ = ["ALL_ANGLES", "Detections", "Detector"]
 ALL_ANGLES = tuple(range(-160, 181, 20))
 # Boxes from two models or two regions whose IoU is higher are one object.
 SAME_OBJECT = 0.5
+# An object is still reported when it is this many times too small or too large.
+SIZE_TOLERANCE = 1.3
 
 
 class Detector:
@@ -140,6 +142,8 @@ class Detector:
             for search, name in zip(self._searches, self._names, strict=True):
                 least = search.cascade.scan.threshold if threshold is None else threshold
                 found = search.find(region, grey, sizes, turns, least, area)
+                if search.verification and (sizes.min_size or sizes.max_size):
+                    found = _within(found, sizes.min_size or 0, sizes.max_size or np.inf)
                 if name and not search.cascade.classes:
                     found = replace(found, labels=np.full(len(found), name))
                 parts.append(_placed(found, x, y, pixels.shape))
@@ -218,6 +222,15 @@ def region_edges(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int
 def _grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """`to_grey`, without the checks that `to_pixels` has made."""
     return pixels if pixels.ndim == 2 else weigh_channels(pixels, PILLOW_WEIGHTS)
+
+
+def _within(found: Detections, least: float, most: float) -> Detections:
+    """A verifier may correct a box past the caller's sizes. It is brought back, or dropped."""
+    boxes, sides = found.boxes, found.boxes[:, 2:].min(1, keepdims=True)
+    factors = sides.clip(least, most) / sides
+    boxes[:, :2] -= boxes[:, 2:] * (factors - 1) / 2
+    boxes[:, 2:] *= factors
+    return found.take(np.abs(np.log(factors[:, 0])) <= np.log(SIZE_TOLERANCE))
 
 
 def _placed(found: Detections, x: int, y: int, shape: tuple[int, ...]) -> Detections:
