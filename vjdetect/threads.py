@@ -11,6 +11,8 @@ from typing import TypeVar
 from .errors import OptionError
 
 T = TypeVar("T")
+# One quick pass over fewer pixels than this takes less time than waking a thread.
+WORTH_A_THREAD = 300_000
 
 
 def thread_count(threads: int | None) -> int:

@@ -19,6 +19,12 @@ def test_equals_plain_arithmetic(shape):
     assert pixels.flags.writeable
 
 
+def test_threads_change_nothing():
+    pixels = noise((1001, 1003, 3))
+    grey = weigh_channels(pixels, PILLOW_WEIGHTS, threads=3)
+    np.testing.assert_array_equal(grey, weigh_channels(pixels, PILLOW_WEIGHTS))
+
+
 def test_equals_pillow_and_opencv():
     pixels = noise((300, 301, 3))
     expected = np.array(Image.fromarray(pixels).convert("L"))

@@ -138,7 +138,7 @@ class Detector:
             region = pixels[y:bottom, x:right]
             if angles is not None:
                 require_turnable(region.shape, turns)
-            grey = pixels if whole_grey else _grey(region)
+            grey = pixels if whole_grey else _grey(region, self.threads)
             for search, name in zip(self._searches, self._names, strict=True):
                 least = search.cascade.scan.threshold if threshold is None else threshold
                 found = search.find(region, grey, sizes, turns, least, area)
@@ -219,9 +219,9 @@ def region_edges(roi: ArrayLike | None, shape: tuple[int, ...]) -> list[list[int
     return list(edges[inside].tolist())
 
 
-def _grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _grey(pixels: NDArray[np.uint8], threads: int) -> NDArray[np.uint8]:
     """`to_grey`, without the checks that `to_pixels` has made."""
-    return pixels if pixels.ndim == 2 else weigh_channels(pixels, PILLOW_WEIGHTS)
+    return pixels if pixels.ndim == 2 else weigh_channels(pixels, PILLOW_WEIGHTS, threads)
 
 
 def _within(found: Detections, least: float, most: float) -> Detections:

@@ -1,12 +1,15 @@
 """One model on one picture: from its cascade's clusters to scored detections."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..cascade import Cascade, odds_to_score
 from ..kernels.candidates import BOX, CLUSTER, HEIGHT, OUTPUT, POINTS, TILT, WIDTH
+from ..threads import WORTH_A_THREAD, run_tasks
 from .detections import Detections
 from .network import ColourOctaves
 from .verification import Candidates, Verification
@@ -29,7 +32,7 @@ class Search:
     """A model, ready to run. Threads may share it."""
 
     def __init__(self, cascade: Cascade, threads: int) -> None:
-        self.cascade, verifier = cascade, cascade.verifier
+        self.cascade, self._threads, verifier = cascade, threads, cascade.verifier
         self._windows = [SlidingWindow(each, threads) for each in (cascade, *cascade.proposers)]
         self.default_min_size = min(each.cascade.default_min_size() for each in self._windows)
         self.verification = verifier and Verification(verifier, threads)
@@ -49,8 +52,13 @@ class Search:
         area: that of a larger search of which this is a part, and by which it is scored.
         """
         if self.verification:
-            clusters = self.propose(grey, sizes, angles)
-            return self._verify(pixels, clusters, sizes, angles, threshold, area or grey.size)
+            if self._threads > 1 and grey.size >= WORTH_A_THREAD:
+                jobs = partial(self.propose, grey, sizes, angles), partial(ColourOctaves, [pixels])
+                done: list[Any] = run_tasks(lambda job: jobs[job](), 2, 2)
+                clusters, octaves = done
+            else:
+                clusters, octaves = self.propose(grey, sizes, angles), ColourOctaves([pixels])
+            return self._verify(octaves, clusters, sizes, angles, threshold, area or grey.size)
         boxes, evidence, counts, tilts = self._windows[0].merge(grey, sizes, angles)
         scores = evidence / (evidence + self.cascade.scan.evidence)
         kept = np.count_nonzero(scores >= threshold)
@@ -69,7 +77,7 @@ class Search:
 
     def _verify(
         self,
-        pixels: NDArray[np.uint8],
+        octaves: ColourOctaves,
         clusters: Clusters,
         sizes: Sizes,
         angles: Sequence[float],
@@ -79,7 +87,7 @@ class Search:
         assert self.verification
         verifier = self.verification.verifier
         proposed = Candidates.proposed(clusters.boxes, clusters.angles, clusters.evidence)
-        candidates, outputs = self.verification.run(ColourOctaves([pixels]), proposed)
+        candidates, outputs = self.verification.run(octaves, proposed)
         rows, log_odds = candidates.rows, candidates.log_odds
         labels = np.zeros(len(rows), np.str_)
         if verifier.classes:

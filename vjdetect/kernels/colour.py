@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..threads import WORTH_A_THREAD, run_tasks
 from .emitter import as_written
 from .jit import kernel
 from .pointers import in_pieces
@@ -52,7 +53,9 @@ def _weigh(
         at(grey, index)[0] = (pixel[0] * first + pixel[1] * middle + pixel[2] * last + 32768) >> 16
 
 
-def weigh_channels(pixels: np.ndarray, weights: tuple[int, int, int]) -> np.ndarray:
+def weigh_channels(
+    pixels: np.ndarray, weights: tuple[int, int, int], threads: int = 1
+) -> np.ndarray:
     """The rounded, weighted sum of the first three channels of (h, w, 3 or 4) uint8 pixels."""
     if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((3,), (4,)):
         raise ValueError(f"expected 3 or 4 channels of uint8, not {pixels.shape} {pixels.dtype}")
@@ -63,7 +66,16 @@ def weigh_channels(pixels: np.ndarray, weights: tuple[int, int, int]) -> np.ndar
     source = np.ascontiguousarray(pixels).view()
     source.flags.writeable = False  # One compiled version serves writable input too.
     grey = np.empty(pixels.shape[:2], np.uint8)
-    _weigh(source, *_LAYOUTS[pixels.shape[2]], weights, grey)
+    layout, parts = _LAYOUTS[pixels.shape[2]], min(threads, grey.size // WORTH_A_THREAD)
+    if parts < 2:
+        _weigh(source, *layout, weights, grey)
+        return grey
+
+    def weigh_part(part: int) -> None:
+        rows = slice(part * len(grey) // parts, (part + 1) * len(grey) // parts)
+        _weigh(source[rows], *layout, weights, grey[rows])
+
+    run_tasks(weigh_part, parts, threads)
     return grey
 
 
