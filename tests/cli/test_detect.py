@@ -159,6 +159,23 @@ def test_a_tilted_face_has_an_angle_a_turned_box_and_an_upright_crop():
     assert len(Detector().detect(framed)) == 1
 
 
+@pytest.mark.parametrize("sizes", [(), ("--min-size", 60)])
+def test_landmarks_lie_on_the_eyes_in_rows_and_drawings(sizes):
+    [row] = detect_rows(ASTRONAUT, "--landmarks", "--largest", "--draw", "drawn", *sizes)
+    drawn = Image.open("drawn/astronaut.jpg")
+    for eye, place in (("left_eye", (203, 101)), ("right_eye", (247, 104))):
+        point = float(row[f"{eye}_x"]), float(row[f"{eye}_y"])
+        red, green, blue = drawn.getpixel(tuple(map(round, point)))
+        assert point == pytest.approx(place, abs=6) and green > max(red, blue) + 50
+
+
+def test_an_aligned_crop_has_level_eyes():
+    Image.open(ASTRONAUT).rotate(20, center=(224, 150)).save("tilted.png")
+    detect_rows("tilted.png", "--largest", "--crop", "out", "--align", "--crop-size", "200x200")
+    left, right = Detector().detect("out/tilted.png-1.png").landmarks[0, :2]
+    assert abs(right[1] - left[1]) < 0.12 * (right[0] - left[0])
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_several_models_label_their_own_objects(tmp_path, threads):
     save_portraits(tmp_path / "photos", 2)
