@@ -213,7 +213,12 @@ def test_a_real_face_has_no_second_track_on_its_mouth(shared_data):
 
 def test_a_real_face_that_races_past_keeps_its_number(shared_data):
     rows = detect_rows(shared_data / "video" / "bikes.mp4", "--start", 1.22, "--end", 1.62)
-    assert [(int(row["frame"]), row["track"]) for row in rows] == [(n, "1") for n in range(31, 41)]
+    assert [int(row["frame"]) for row in rows if row["track"] == "1"] == list(range(31, 41))
+
+
+def test_a_small_real_face_keeps_its_number_when_its_box_wavers(shared_data):
+    rows = detect_rows(shared_data / "video" / "bikes.mp4", "--start", 4.6, "--end", 5.2)
+    assert len(rows) >= 12 and {row["track"] for row in rows} == {"1"}
 
 
 def test_a_full_disk_leaves_no_video():

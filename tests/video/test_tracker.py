@@ -168,3 +168,19 @@ def test_a_frame_too_small_for_a_face_has_none(detector, shape):
 def test_bad_options_are_refused(detector, options):
     with pytest.raises(InputError):
         Tracker(detector, **options)
+
+
+@pytest.mark.parametrize("size", [(320, 160), LARGE])
+def test_landmarks_follow_the_face_in_rgb_and_in_bgr(detector, size):
+    frames = [scene((60 + 3 * number, 80), size=size) for number in range(8)]
+    tracker = Tracker(detector, 36)
+    for frame, faces in zip(frames, follow(detector, frames, min_size=36), strict=True):
+        assert faces.landmarks.shape == (1, 5, 2)
+        np.testing.assert_allclose(faces.landmarks, detector.detect(frame, 36).landmarks, atol=3)
+        assert tracker.update(frame[..., ::-1], bgr=True).scores == faces.scores
+
+
+def test_a_model_that_reads_colour_gets_colour(detector):
+    [faces] = follow(detector, walk(1))
+    assert faces.scores == detector.detect(walk(1)[0]).scores
+    assert faces.scores != detector.detect(walk(1)[0][..., 1]).scores

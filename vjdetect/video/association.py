@@ -14,6 +14,9 @@ SPEED = 10.0  # a second: how far from there an object can get
 JUMP = 3.5  # how far an object that looks the same can get in one frame, however short
 COINCIDENT = 0.4  # This close, an observation of another class is the same object, misnamed.
 
+# The logarithm of a size may change by this much at a stroke. A box of half the size is a part.
+NEAR_GROWTH, FAR_GROWTH = 0.55, 0.3
+
 # Correlations between thumbnails.
 SIMILAR = 0.55
 SAME = 0.8
@@ -44,7 +47,9 @@ def associate(
     near = (distance < NEAR) & (present | (elapsed <= RECENT) | (likeness > SIMILAR))
     far = (distance < NEAR + SPEED * elapsed) & (likeness > np.where(present, SIMILAR, SAME))
     far |= present & (distance < JUMP) & (likeness > SAME)
-    far &= _growth([track.box for track in tracks], boxes) < 0.3 + np.minimum(elapsed, 0.5)
+    growth = _growth([track.box for track in tracks], boxes) - np.minimum(elapsed, 0.5)
+    near &= growth < NEAR_GROWTH
+    far &= growth < FAR_GROWTH
     found = np.array([seen.grade >= Grade.FOUND for seen in observations])
     labels = np.array([[track.label] for track in tracks]) == [seen.label for seen in observations]
     allowed = (near | far & found) & (labels | present & (distance < COINCIDENT))

@@ -124,7 +124,8 @@ class Tracker:
             return []
         *earlier, last = (self._pixels(frame, bgr) for frame in frames)
         observations = self._search.everywhere(last)
-        known = [track.expected(times[-1]) for track in self._tracks if track.seen == self._time]
+        since = min(self._time, times[-1] - BRIDGE)  # Each frame is searched around such tracks.
+        known = [track.expected(times[-1]) for track in self._tracks if track.seen >= since]
         clear = [seen.box for seen in observations if seen.grade >= Grade.CLEAR]
         newcomer = not (distances(known, clear) < NEAR).any(0).all()
         scan = newcomer or times[-1] - times[0] > self._scan_interval
@@ -150,7 +151,7 @@ class Tracker:
             observations = self._search.everywhere(pixels) if observations is None else observations
             matches = self._match(observations, grey, time)
         for match in matches:
-            self._observe(*match, time)
+            self._observe(*match, grey, time)
         self._tracks = [track for track in self._tracks if self._lives(track, time)]
         shown = self._without_parts([t for t in self._tracks if self._shows(t, grey, time)], time)
         for track in shown:
@@ -191,9 +192,14 @@ class Tracker:
         return track.seen == self._time and track.latest.grade >= Grade.CLEAR
 
     def _observe(
-        self, track: Track | None, seen: Observation, appearance: NDArray[np.float32], time: float
+        self,
+        track: Track | None,
+        seen: Observation,
+        appearance: NDArray[np.float32],
+        grey: Pixels,
+        time: float,
     ) -> None:
-        if track and self._is_replaced(track, seen, appearance, time):
+        if track and self._is_replaced(track, seen, appearance, grey, time):
             self._tracks.remove(track)
             track = None
         if track is None:
@@ -205,7 +211,12 @@ class Tracker:
             track.credit = min(track.credit + time - self._time, MOST_CREDIT)
 
     def _is_replaced(
-        self, track: Track, seen: Observation, appearance: NDArray[np.float32], time: float
+        self,
+        track: Track,
+        seen: Observation,
+        appearance: NDArray[np.float32],
+        grey: Pixels,
+        time: float,
     ) -> bool:
         """Whether another object has taken the track's place, as after a jump cut."""
         if seen.grade < Grade.CLEAR:
@@ -215,7 +226,10 @@ class Tracker:
         steady = (
             track.hits > 3 and self._was_clear(track) and time - self._time < 1.5 * GAIN_SECONDS
         )
-        return steady and bool(track.appearance @ appearance < UNLIKE)
+        if not steady or track.appearance @ appearance >= UNLIKE:
+            return False
+        # The detector may only have framed the same object differently.
+        return bool(track.appearance @ appearances(grey, [track.expected(time)])[0] < UNLIKE)
 
     def _lives(self, track: Track, time: float) -> bool:
         if not track.number:
