@@ -119,6 +119,7 @@ def proposer(*, side: int, scale_factor: float, caution: float, late_caution: fl
 
 PROPOSERS = {
     "quick": proposer(side=14, scale_factor=1.41, caution=2.5, late_caution=6),
+    "coarse": proposer(side=12, scale_factor=1.41, caution=3, late_caution=5),
     "thorough": proposer(side=16, scale_factor=1.35, caution=5, late_caution=7.5),
 }
 
@@ -135,4 +136,13 @@ class FaceModel:
     networks: tuple[str, ...] = ("tiny", "small", "large")
 
 
-MODELS: dict[str, FaceModel] = {}
+def steps(*floors: float) -> tuple[Step, ...]:
+    """One step for each floor, with ever larger networks. A fourth looks with the largest again."""
+    return tuple(Step(min(i, 2), floor=floor, overlap=0.4) for i, floor in enumerate(floors))
+
+
+MODELS = {
+    "fast": FaceModel(proposer="coarse", stages=9, steps=steps(-3.5, -3, -7)),
+    "default": FaceModel(proposer="coarse", stages=7, steps=steps(-4.5, -3.3, -7)),
+    "accurate": FaceModel(proposer="thorough", stages=8, steps=steps(-6, -5, -5, -7)),
+}

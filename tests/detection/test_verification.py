@@ -74,7 +74,7 @@ def test_scores_fall_with_the_chances_of_a_false_positive():
     usual = log_odds(detect(FACE, 80))[0]
     assert usual == pytest.approx(5)
     assert log_odds(detect(FACE, 80, angles=[0, 20]))[0] < usual - 0.3
-    assert log_odds(detect(FACE, 80, scale_factor=1.05))[0] < usual - 0.3
+    assert log_odds(detect(FACE, 80, scale_factor=1.02))[0] < usual - 0.3
     assert log_odds(detect(np.pad(FACE, ((0, 3000), (0, 3000), (0, 0))), 80))[0] < usual - 0.3
 
 

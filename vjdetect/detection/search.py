@@ -21,7 +21,7 @@ __all__ = ["Search", "Sizes"]
 # face of 24 pixels does into a web photo. A smaller one has more places to be seen in by chance.
 USUAL_PLACES = 400
 # The chances of a false positive grow with these powers of the number of angles and of sizes.
-ANGLE_POWER, DENSITY_POWER = 1.0, 0.5
+ANGLE_POWER, DENSITY_POWER = 0.7, 0.25
 # Windows whose IoU is higher make one candidate, for a verifier that is yet to be trained.
 CLUSTER_OVERLAP = 0.4
 # Scores stop short of 1.
