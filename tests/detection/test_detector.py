@@ -50,7 +50,7 @@ def test_nothing_found_keeps_its_shape(detector, shape):
 
 def test_grey_pixels_and_swapped_colours_still_give_the_face(detector):
     for pixels in (Image.fromarray(astronaut()).convert("L"), astronaut()[..., ::-1]):
-        assert np.abs(centres(detector.detect(pixels)) - FACE).max() < 15
+        assert np.abs(centres(detector.detect(pixels))[0] - FACE).max() < 15
 
 
 @pytest.mark.parametrize("model", ["fast", "default", "accurate"])
@@ -60,7 +60,7 @@ def test_landmarks_lie_on_the_face_also_when_it_is_tilted(model, tilt):
     points = np.array([[203, 104], [248, 104], [224, 128], [204, 143], [243, 144]]) - FACE
     cos, sin = np.cos(np.radians(tilt)), np.sin(np.radians(tilt))
     turned = Image.fromarray(astronaut()).rotate(tilt, Image.Resampling.BICUBIC, center=(*FACE,))
-    [landmarks] = Detector(model).detect(turned).landmarks
+    landmarks = Detector(model).detect(turned).landmarks[0]
     assert np.abs(landmarks - FACE - points @ [[cos, -sin], [sin, cos]]).max() < 6
 
 
@@ -105,7 +105,7 @@ def test_a_tilted_face_gets_its_own_square_and_its_angle(detector, angle):
         {"min_size": 1},
         {"min_size": float("nan")},
         {"min_size": 50, "max_size": 40},
-        {"max_size": 3},
+        {"max_size": 2},
         {"scale_factor": 1},
         {"threshold": 2},
         {"angles": "some"},
@@ -119,7 +119,7 @@ def test_bad_settings_are_refused(detector, options):
 
 def test_an_enlargement_past_the_limit_is_refused(detector):
     with pytest.raises(InputError, match="megapixels"):
-        detector.detect(np.zeros((7000, 7000), np.uint8), min_size=6)
+        detector.detect(np.zeros((7000, 7000), np.uint8), min_size=4)
 
 
 def test_threads_change_nothing_and_may_share_a_detector():

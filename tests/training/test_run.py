@@ -224,7 +224,9 @@ def test_too_few_backgrounds_are_said_before_the_first_stage(crops, tmp_path):
         vjdetect.train(crops, tmp_path / "icon.png", preset=TINY)
     events = []
     vjdetect.train(crops, PHOTOS[0], preset=TINY, stages=1, progress=events.append)
-    assert "only 240,000 pixels of background, so expect false" in events[2] and events[3].stage == 1
+    assert (
+        "only 240,000 pixels of background, so expect false" in events[2] and events[3].stage == 1
+    )
 
 
 def test_every_missing_background_of_a_list_is_named(signs, tmp_path):

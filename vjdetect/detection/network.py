@@ -35,7 +35,8 @@ class ColourOctaves:
 
     def _add(self, picture: NDArray[np.uint8]) -> NDArray[np.int64]:
         if min(picture.shape[:2]) < 3:
-            picture = np.pad(picture, [(0, 2), (0, 2), (0, 0)][: picture.ndim], "edge")
+            margins = [(0, 3), (0, 3), (0, 0)][: picture.ndim]
+            picture = np.pad(picture, margins, "edge") if picture.size else np.pad(picture, margins)
         height, width = picture.shape[:2]
         stride, *steps = picture.strides
         if steps not in ([1], [3, 1], [4, 1]) or not width * steps[0] <= stride < 2**31 // height:

@@ -24,8 +24,8 @@ USUAL_PLACES = 400
 ANGLE_POWER, DENSITY_POWER = 0.7, 0.25
 # Windows whose IoU is higher make one candidate, for a verifier that is yet to be trained.
 CLUSTER_OVERLAP = 0.4
-# Scores stop short of 1.
-MOST_LOG_ODDS = 30
+# Above this, log-odds grow only by their logarithm, so that clear objects do not all score 1.
+SURE = 8
 
 
 class Search:
@@ -87,7 +87,8 @@ class Search:
         assert self.verification
         verifier = self.verification.verifier
         proposed = Candidates.proposed(clusters.boxes, clusters.angles, clusters.evidence)
-        candidates, outputs = self.verification.run(octaves, proposed)
+        tried = clusters.angles if len(angles) > 1 else None
+        candidates, outputs = self.verification.run(octaves, proposed, tried)
         rows, log_odds = candidates.rows, candidates.log_odds
         labels = np.zeros(len(rows), np.str_)
         if verifier.classes:
@@ -102,7 +103,9 @@ class Search:
             chances = places * (len(angles) ** ANGLE_POWER * density**DENSITY_POWER)
             log_odds = log_odds - verifier.search_penalty * np.log(chances)
 
-        scores = odds_to_score(np.exp(np.minimum(log_odds, MOST_LOG_ODDS)))
+        scores = odds_to_score(
+            np.exp(np.minimum(log_odds, SURE)) * np.maximum(log_odds - SURE + 1, 1)
+        )
         order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores >= threshold)]
         rows = rows.take(order, 0)
         origins = rows[:, CLUSTER].astype(np.intp)

@@ -83,11 +83,18 @@ class Verification:
         self._runners = [NetworkRunner(network) for network in verifier.networks]
         self._chunks = [TASK // network.multiply_adds // 4 * 4 + 4 for network in verifier.networks]
 
-    def run(self, octaves: ColourOctaves, candidates: Candidates) -> tuple[Candidates, Outputs]:
-        """The candidates that pass every step, best first, and what the last step said."""
+    def run(
+        self, octaves: ColourOctaves, candidates: Candidates, angles: Floats | None = None
+    ) -> tuple[Candidates, Outputs]:
+        """The candidates that pass every step, best first, and what the last step said.
+
+        angles: at which each was found, if they differ. Until the last step, a candidate suppresses
+            only those of its own angle, since the first networks cannot tell which angle is right.
+        """
+        groups = None if angles is None else np.unique(angles, return_inverse=True)[1]
         for index, step in enumerate(self.verifier.steps):
             outputs = self.look(step, octaves, candidates.places)
-            candidates = self.advance(index, candidates, outputs)
+            candidates = self.advance(index, candidates, outputs, groups)
         return candidates, outputs
 
     def look(
@@ -109,7 +116,13 @@ class Verification:
         parts = run_tasks(task, max(-(-len(places) // chunk), 1), self._threads)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def advance(self, index: int, candidates: Candidates, outputs: Outputs) -> Candidates:
+    def advance(
+        self,
+        index: int,
+        candidates: Candidates,
+        outputs: Outputs,
+        groups: NDArray[np.intp] | None = None,
+    ) -> Candidates:
         """What is left after a step which gave these outputs, and after non-maximum suppression."""
         verifier, step = self.verifier, self.verifier.steps[index]
         if index + 1 < len(verifier.steps):
@@ -117,12 +130,14 @@ class Verification:
         else:
             # One kind of thing may lie on another, but a part of a face is no second face.
             rule = OVERLAPS if len(verifier.classes) > 1 else COVERS
-            overlap, points = verifier.overlap, verifier.landmarks
+            overlap, points, groups = verifier.overlap, verifier.landmarks, None
         rows = np.empty((len(outputs), POINTS + 2 * points))
         weights = float(step.carry), float(step.weight), float(step.bias), float(step.floor)
         rows = rows[: move_candidates(candidates.rows, outputs, weights, rows)]
         if len(rows) > 1:
-            rows = rows.take(
-                suppress_boxes(rows[:, BOX:POINTS], rows[:, LOG_ODDS], rule, overlap), 0
-            )
+            boxes = rows[:, BOX:POINTS]
+            if groups is not None:  # Each group is moved well clear of the others.
+                apart = np.ptp(boxes[:, 0]) + boxes[:, 2].max()
+                boxes = boxes + np.outer(groups[rows[:, CLUSTER].astype(np.intp)], (apart, 0, 0, 0))
+            rows = rows.take(suppress_boxes(boxes, rows[:, LOG_ODDS], rule, overlap), 0)
         return Candidates(rows)
