@@ -12,11 +12,13 @@ from vjdetect import InputError
 from vjdetect.boosting.options import BoostOptions
 from vjdetect.cascade import Cascade
 from vjdetect.training.checkpoint import Checkpoint
+from vjdetect.training.finishing import proposing_stages
 from vjdetect.training.mining import Miner, Negatives
 from vjdetect.training.photos import gather_photos
-from vjdetect.training.recipes import Jitter, Phase, RatedPhase, Rates, Recipe
+from vjdetect.training.positives import make_positives
+from vjdetect.training.recipes import NO_JITTER, Jitter, Phase, RatedPhase, Rates, Recipe
 from vjdetect.training.samples import Samples
-from vjdetect.training.soft import SoftStage
+from vjdetect.training.soft import SoftStage, rejection_threshold
 
 SIGNS = Path(__file__).parents[1] / "fixtures" / "checkpoints" / "signs"
 FACES = np.rint(255 * skimage.data.lfw_subset()[:100]).astype(np.uint8)
@@ -76,6 +78,36 @@ def test_a_rated_stage_grows_until_it_meets_its_rates():
         assert report.hit_rate >= 0.98 and report.false_alarm < false_alarm + 0.03
         sizes.append(report.trees)
     assert sizes[0] < sizes[1] < 100
+
+
+def test_training_stops_at_the_false_alarm_goal():
+    recipe = replace(WEAK, phases=(replace(STUMPS, trees=(6,) * 8),))
+    model = vjdetect.train(FACES, BACKGROUNDS, preset=recipe, threads=1, false_alarm_goal=0.2)
+    assert "below the goal" in model.info["stopped"] and 1 < len(model.stage_sizes) < 8
+
+
+def test_a_stage_leaves_room_below_positives_that_are_far_from_the_negatives():
+    bad = np.linspace(-10, 0, 1000)
+    threshold = rejection_threshold(np.linspace(5, 6, 50), bad, np.ones(1000), caution=10)
+    assert np.mean(bad < threshold) == pytest.approx(0.85, abs=0.01)
+
+
+def test_a_proposer_ends_once_it_passes_few_windows_and_drops_stages_that_reject_little():
+    model, _ = train(replace(WEAK, phases=(replace(STUMPS, trees=(1,) * 4),)))
+    for rates, kept in (((0.1, 0.01, 1e-4, 1e-5), 3), ((0.1, 0.02, 0.019, 0.018), 2)):
+        info = {"stage_rates": [[1, rate] for rate in rates]}
+        assert len(proposing_stages(replace(model, info=info)).stage_sizes) == kept
+
+
+def test_a_rare_class_gets_more_windows_for_each_object():
+    def flat(name, level, count):
+        (photo,) = gather_photos([np.full((1, 20, 20), level, np.uint8)], [])
+        return [replace(photo, picture=replace(photo.picture, labels=np.array([name])))] * count
+
+    blank = Cascade.blank("haar16", (20, 20), True, WEAK.scan)
+    photos = flat("common", 50, 90) + flat("rare", 200, 10)
+    windows = make_positives(photos, blank, NO_JITTER, 400, 100, (0,), 1)
+    assert (windows[:, 0, 0] == 200).sum() == 100
 
 
 @pytest.fixture

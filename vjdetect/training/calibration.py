@@ -112,7 +112,8 @@ def calibrate(model: Cascade, photos: Sequence[Photo], aim: Aim, threads: int) -
     results = [
         Result(
             each.objects,
-            *(int((each.scores(outcome) >= bar).sum()) for outcome in (HIT, FALSE)),
+            int((each.scores(HIT) >= bar).sum()),
+            int((each.scores(FALSE) >= bar).sum()),
             average_precision(each.log_odds, each.outcomes, each.objects),
         )
         for each, bar in zip(rankings, thresholds, strict=True)
@@ -127,7 +128,7 @@ def _with_thresholds(model: Cascade, log_odds: Sequence[float]) -> Cascade:
         evidence = min(max(scan.evidence * math.exp(log_odds[0]), 1e-6), 1e9)
         return replace(model, scan=replace(scan, evidence=float(f"{evidence:.6g}")))
     if not verifier.classes:
-        from .verifier.calibration import with_threshold
+        from .verifier.calibration import with_threshold  # It imports scikit-learn.
 
         return with_threshold(model, log_odds[0])
     biases = np.subtract(verifier.class_biases or 0, log_odds).round(4)

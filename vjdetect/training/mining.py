@@ -160,8 +160,10 @@ class Miner:
             grey = (128 + rng.uniform(1.5, 4) * tones).clip(0, 255).astype(np.uint8)[grey]
         # Some pictures are enlarged, or blur would seem to be a sign of the object.
         smallest = cascade.finest_side * math.exp(rng.uniform(-0.2, 0.3))
-        if cascade.scan.max_size:  # Far finer detail than the model will search is of no use.
-            smallest *= max(cascade.default_min_size() / factor / 2 / cascade.finest_side, 1)
+        if cascade.scan.max_size:
+            # Far finer detail than the model will search is of no use, if enough windows are left.
+            coarsest = min(cascade.default_min_size() / factor / 2, min(grey.shape) / 8)
+            smallest *= max(coarsest / cascade.finest_side, 1)
         levels = pyramid_levels(grey.shape, cascade, smallest, math.inf)
         return _Visit(photo, grey, boxes, levels, rng)
 

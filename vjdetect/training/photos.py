@@ -93,13 +93,14 @@ def gather_photos(
 
     photos: list[Photo] = []
     for number, source in [*enumerate(positives), *((-1, source) for source in backgrounds)]:
+        known = len(problems)
         try:
             found = list(_list_photos(source, number, window, read_labels, note, problems))
         except (InputError, OSError) as error:
             problems.append(describe_error(error))
         else:
             photos += found
-            if not found:
+            if not found and len(problems) == known:
                 problems.append(f"{getattr(source, 'source', source)}: holds no pictures")
     checked = run_tasks(lambda index: _check(photos[index]), len(photos), threads)
     problems += [line for _, lines in checked for line in lines]

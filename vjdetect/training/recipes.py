@@ -246,13 +246,15 @@ def stored_recipe(stored: dict[str, Any]) -> Recipe:
     """The recipe that `dataclasses.asdict` gave in this release or in an earlier one."""
     phases = [_stored_phase(phase) for phase in stored["phases"]]
     scan, jitter = ScanSettings(**stored["scan"]), Jitter(**stored["jitter"])
-    return Recipe(**stored | {"phases": phases, "scan": scan, "jitter": jitter})
+    values: dict[str, Any] = {**stored, "phases": phases, "scan": scan, "jitter": jitter}
+    return Recipe(**values)
 
 
 def _stored_phase(stored: dict[str, Any]) -> Any:
     """Version 1 of the checkpoint gave each phase the fields of both kinds."""
-    kind, values = Phase, stored | {"boost": BoostOptions(**stored["boost"])}
-    if stored.get("rates"):
-        kind, values = RatedPhase, values | {"rates": Rates(**stored["rates"])}  # type: ignore[assignment]
+    values: dict[str, Any] = {**stored, "boost": BoostOptions(**stored["boost"])}
+    if rates := stored.get("rates"):
+        values["rates"] = Rates(**rates)
+    kind = RatedPhase if rates else Phase
     names = {field.name for field in fields(kind)}
     return kind(**{name: value for name, value in values.items() if name in names})

@@ -124,7 +124,7 @@ def train(
     state = replace(state or Checkpoint({}, groups[0].blank), job=job.stored())
     run = CascadesRun(checkpoint, false_alarm_goal, seed, threads, progress)
     finisher = Finisher(recipe, training, held_out, classes, aim, seed, threads, progress)
-    model = finisher.finish(run.train(groups, state), verifier)
+    model = finisher.finish(run.train(groups, state), False if _is_xml(path) else verifier)
     if path and checkpoint:
         _save(model, path, progress)
         if recipe.false_positives is not None:

@@ -91,6 +91,3 @@ class StagePolicy(ABC, Generic[PhaseType]):
                     stage_sizes=np.array([1], np.int32),
                     stage_thresholds=np.array([0], np.float32),
                 )
-
-
-first_stages = Cascade.first_stages

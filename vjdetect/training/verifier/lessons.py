@@ -51,7 +51,7 @@ LOCATOR = Course(
 # The second looks twice, since it names an object better once it has framed it better.
 JUDGE = Course(
     network=ShallowRecipe(
-        size=32, context=1.25, filters=32, components=192, class_units=128, box_units=64, epochs=10
+        size=36, context=1.1, filters=32, components=256, class_units=128, box_units=64, epochs=12
     ),
     candidates=25_000,
     misplaced=(
@@ -137,7 +137,7 @@ def make_lessons(
         mirrored = rng.random(len(places)) < 0.5
         places[mirrored, 2] *= -1
         corrections[mirrored, 0] *= -1
-    size, context, seed = course.network.size, course.network.context, rng.integers(2**63)
+    size, context, seed = course.network.size, course.network.context, int(rng.integers(2**63))
     patches = examples.octaves.cut(places, size, context, owners)
 
     def task(index: int) -> None:

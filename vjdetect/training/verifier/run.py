@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...cascade import Cascade
+from ...detection.pyramid import MAX_ENLARGEMENT
 from ...detection.search import Search, Sizes
 from ...detection.verification import places_of
 from ...evaluation.matching import box_overlaps
@@ -103,7 +104,8 @@ def _propose(
         for search in searches * SEARCHES * (not scene.is_crop):
             scan = search.cascade.scan
             least = search.cascade.default_min_size() * scan.scale_factor ** rng.uniform(-0.5, 0.5)
-            sizes = Sizes(least / factor, (scan.max_size or math.inf) / factor)
+            least = max(least / factor, min(search.cascade.box) / MAX_ENLARGEMENT)
+            sizes = Sizes(least, (scan.max_size or math.inf) / factor)
             boxes.append(search.propose(grey, sizes).boxes)
         places = places_of(rng.permutation(np.vstack(boxes))[: MOST_CANDIDATES // len(scenes)])
         return Places(np.full(len(places), index), places)

@@ -53,8 +53,8 @@ class ShallowRecipe:
     class_units: int
     box_units: int
     epochs: int
-    whitening: float = 0.3
-    penalty: float = 0.05
+    whitening: float = 0.35
+    penalty: float = 0.04
 
 
 class Lessons(NamedTuple):
