@@ -31,7 +31,8 @@ def read(path: str, scale: float) -> Any:
 def train(boxes: dict[str, list[list[float]]]) -> tuple[Any, float]:
     """A detector of the boxes in these pictures, and the scale at which it sees pictures.
 
-    dlib refuses a box that its window cannot match, so each is given the class's median shape.
+    dlib refuses a box that its window cannot match, so each is given the class's median shape,
+    and pictures get a margin for the boxes at their edge.
     """
     sizes = np.concatenate(list(boxes.values()))[:, 2:]
     small = np.quantile(np.sqrt(sizes.prod(1)), 0.05)
@@ -39,14 +40,15 @@ def train(boxes: dict[str, list[list[float]]]) -> tuple[Any, float]:
     shape = np.sqrt(np.median(sizes[:, 0] / sizes[:, 1])) ** np.array([1, -1])
 
     def rectangle(x: float, y: float, width: float, height: float) -> Any:
-        centre = scale * np.array([x + width / 2, y + height / 2])
+        centre = WINDOW + scale * np.array([x + width / 2, y + height / 2])
         half = scale * max((width * height) ** 0.5, small) * shape / 2
         return dlib.rectangle(*np.rint([*centre - half, *centre + half - 1]).astype(int).tolist())
 
     options = dlib.simple_object_detector_training_options()
     options.detection_window_size, options.upsample_limit = round((scale * small) ** 2), 0
     options.C, options.epsilon, options.num_threads = 5, 0.05, 1
-    pictures = [read(path, scale) for path in boxes]
+    margin = (WINDOW, WINDOW), (WINDOW, WINDOW), (0, 0)
+    pictures = [np.pad(read(path, scale), margin, "edge") for path in boxes]
     rectangles = [[rectangle(*box) for box in own] for own in boxes.values()]
     return dlib.train_simple_object_detector(pictures, rectangles, options), scale
 

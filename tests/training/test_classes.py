@@ -17,6 +17,7 @@ from vjdetect.training import sheets
 from vjdetect.training.photos import gather_photos, split_photos
 from vjdetect.training.recipes import Phase, Recipe
 from vjdetect.training.verifier import lessons, run
+from vjdetect.training.verifier.recipes import SMALL
 
 STUMPS = Phase((6, 8, 12), BoostOptions(depth=1), 512, samples=1500, megapixels=1)
 TINY = Recipe((STUMPS,), positives=1500, negatives=3000, balanced=True, try_verifier=True)
@@ -25,7 +26,7 @@ TINY = Recipe((STUMPS,), positives=1500, negatives=3000, balanced=True, try_veri
 @pytest.fixture(scope="module", autouse=True)
 def small_networks():
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("LOCATOR", "JUDGE"):
+        for name in ("LOCATOR", "FRAMER", "NAMER"):
             course = getattr(lessons, name)
             network = replace(course.network, size=20, filters=16, components=48)
             patch.setattr(lessons, name, replace(course, network=network, candidates=3000))
@@ -122,13 +123,11 @@ def test_merged_classes_are_one_and_make_a_pure_cascade(signs):
     assert model.window[0] == model.window[1]
 
 
-def test_deep_networks_take_the_same_place(signs, monkeypatch):
+def test_a_deep_network_takes_the_last_place(signs, monkeypatch):
     pytest.importorskip("optax")
-    small = replace(run.DEEP_RECIPES[0], batches=60, rounds=1)
-    monkeypatch.setattr(run, "DEEP_RECIPES", (small,))
-    monkeypatch.setattr(run, "DEEP_STEPS", run.DEEP_STEPS[:1])
+    monkeypatch.setattr(run, "DEEP", replace(SMALL, batches=40, rounds=1))
     model = vjdetect.train(signs, preset=TINY, label=["go", "stop"], verifier=True)
-    assert model.classes == ("go", "stop") and len(model.verifier.networks[0].layers) == 5
+    assert model.classes == ("go", "stop") and len(model.verifier.networks[-1].layers) == 5
     assert model.info["held_out"]["average_precision"] > 0.5
 
 

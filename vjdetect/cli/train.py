@@ -39,7 +39,7 @@ def command(
     verifier: Annotated[
         bool | None,
         Option(
-            help="Add deep networks, which needs JAX; or make a pure cascade. Default: shallow"
+            help="Add a deep network, which needs JAX; or make a pure cascade. Default: shallow"
             " networks for several classes, or where they help.",
             show_default=False,
         ),

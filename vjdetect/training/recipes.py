@@ -174,8 +174,8 @@ class Recipe:
     false_positives: for each held-out photo, at the calibrated threshold. None calibrates nothing.
     balanced: where whole photos are labelled, set the threshold for the best balance of precision
         and recall instead.
-    most_features: the most that a soft cascade may compute for an average background window.
-        Stages then reject enough for that, whatever positives it costs.
+    most_features: about the most that a soft cascade may compute for a background window, on
+        average. Stages give up positives to reject enough for that.
     try_verifier: add a shallow verifier to a single class, if it finds more of what is held out.
     """
 

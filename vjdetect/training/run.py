@@ -56,7 +56,7 @@ def train(
         images: Where the labelled pictures are, if not where their format puts them.
         label: The class to learn, or a list of them; "a,b=c" merges two. None learns every class.
         split: Which of the set's own splits to learn from, or "all". None is its training split.
-        verifier: True adds deep networks behind the cascade, and needs JAX. False makes a pure
+        verifier: True adds a verifier with a deep network, and needs JAX. False makes a pure
             cascade. None adds shallow networks for several classes, or where they help.
         precision: Set each threshold so that this share of the detections are right.
         false_positives: Set the thresholds for at most so many in a picture, on average.

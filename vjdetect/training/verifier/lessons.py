@@ -1,23 +1,24 @@
 """What the shallow networks learn from: the cascades' own candidates, and misplaced labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...detection.verification import Verification, boxes_of, corrected, places_of
+from ...detection.verification import boxes_of, corrected, places_of
 from ...evaluation.matching import box_overlaps
 from ...kernels.limits import ASPECT, LOGIT, SHIFT, TURN
 from ...threads import run_tasks
-from ...verifier import Network, Step, Verifier
+from ...verifier import Network
 from .augmentation import augment
 from .examples import MOST_OVERLAP, Examples, Places
+from .networks import look
 from .recipes import Augmentation, Misplacement
 from .shallow import BACKGROUND, UNCLEAR, Lessons, ShallowRecipe, fit_network
 
 PATCHES_PER_TASK = 512
-# A candidate with lower log-odds after the first network goes no further.
+# A candidate with lower log-odds after the first step goes no further.
 FLOOR = -4.0
 
 
@@ -48,24 +49,35 @@ LOCATOR = Course(
     background=0.3,
     found=0.4,
 )
-# The second looks twice, since it names an object better once it has framed it better.
-JUDGE = Course(
+_CLOSE = (
+    (Misplacement(shift=0.05, scale=0.08, turn=2), 25_000),
+    (Misplacement(shift=0.2, scale=0.25, turn=2), 8000),
+)
+# The second frames them better. It sees their surroundings, and is kept too simple to learn the
+# slips in the labels by heart.
+FRAMER = Course(
     network=ShallowRecipe(
-        size=36, context=1.1, filters=32, components=256, class_units=128, box_units=64, epochs=12
+        size=32,
+        context=1.4,
+        filters=32,
+        components=160,
+        class_units=64,
+        box_units=96,
+        epochs=8,
+        whitening=0.15,
+        penalty=0.2,
     ),
     candidates=25_000,
-    misplaced=(
-        (Misplacement(shift=0.05, scale=0.08, turn=2), 25_000),
-        (Misplacement(shift=0.2, scale=0.25, turn=2), 8000),
-    ),
+    misplaced=_CLOSE,
     background=0.45,
     found=0.55,
 )
-# Each step keeps half of the log-odds before it, which begin as the cascade's evidence.
-STEPS = (
-    Step(network=0, carry=0.5, floor=FLOOR, overlap=0.5),
-    Step(network=1, carry=0.5, floor=-7, overlap=0.6),
-    Step(network=1, carry=0.5, weight=0.5, floor=-8, overlap=0.6),
+# The third names them, by their details.
+NAMER = replace(
+    FRAMER,
+    network=ShallowRecipe(
+        size=36, context=1.1, filters=32, components=256, class_units=128, box_units=64, epochs=12
+    ),
 )
 # Places anywhere in the photos, for the backgrounds that the cascades have learned by heart.
 ANYWHERE = 3000
@@ -73,36 +85,37 @@ ANYWHERE = 3000
 MOST_COPIES = 150
 
 
-def train_shallow(
-    examples: Examples,
-    candidates: Places,
-    augmentation: Augmentation,
-    *,
-    classes: int,
-    seed: int,
-    threads: int,
-    progress: Callable[[str], None],
-) -> tuple[Network, Network]:
-    """The two networks of STEPS. The second learns from what the first passes on."""
-    rng = np.random.default_rng([seed, 8])
+@dataclass(frozen=True)
+class Teacher:
+    """Fits shallow networks to these examples."""
 
-    def teach(course: Course, candidates: Places, classes: int) -> Network:
+    examples: Examples
+    augmentation: Augmentation
+    seed: int
+    threads: int
+    progress: Callable[[str], None]
+
+    def teach(self, course: Course, candidates: Places, classes: int = 0) -> Network:
+        """A network that tells so many classes apart, or only objects from background."""
+        examples, size = self.examples, course.network.size
+        rng = np.random.default_rng([self.seed, 8, size])
         chosen = candidates.take(rng.permutation(len(candidates.owners))[: course.candidates])
         copies = min(MOST_COPIES * len(examples.owners) / sum(n for _, n in course.misplaced), 1)
         parts = [chosen, anywhere(examples, rng)]
         parts += [_misplaced(examples, how, int(n * copies), rng) for how, n in course.misplaced]
-        lessons = make_lessons(examples, Places.join(parts), course, augmentation, rng, threads)
+        places = Places.join(parts)
+        lessons = make_lessons(examples, places, course, self.augmentation, rng, self.threads)
         if not classes:
             lessons = lessons._replace(classes=np.minimum(lessons.classes, 0))
-        size = course.network.size
-        progress(f"fitting a shallow network to {len(lessons.classes):,} patches of {size}x{size}")
-        return fit_network(lessons, course.network, classes, seed, threads)
+        count = len(lessons.classes)
+        self.progress(f"fitting a shallow network to {count:,} patches of {size}x{size}")
+        return fit_network(lessons, course.network, classes, self.seed, self.threads)
 
-    first = teach(LOCATOR, candidates, 0)
-    look = Verification(Verifier((first,), STEPS[:1]), threads).look
-    outputs = look(STEPS[0], examples.octaves, candidates.places, candidates.owners)
-    moved = candidates._replace(places=corrected(candidates.places, outputs))
-    return first, teach(JUDGE, moved.take(outputs[:, LOGIT] >= FLOOR - 1), classes)
+    def passed(self, network: Network, candidates: Places) -> Places:
+        """The candidates that a network would pass on, or nearly so, as it moves them."""
+        outputs = look(network, self.examples, *candidates, self.threads)
+        moved = candidates._replace(places=corrected(candidates.places, outputs))
+        return moved.take(outputs[:, LOGIT] >= FLOOR - 1)
 
 
 def _misplaced(

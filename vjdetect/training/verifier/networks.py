@@ -55,7 +55,7 @@ def train_network(
         weights, chances = examples.weights, np.ones(len(negatives.owners))
         if network:
             negatives, outputs = _hardest(network, examples, negatives, recipe.negatives, threads)
-            logits = _look(network, examples, examples.owners, examples.places, threads)[:, LOGIT]
+            logits = look(network, examples, examples.owners, examples.places, threads)[:, LOGIT]
             weights, chances = (
                 weights * (_errors(-logits) + EASY_OBJECTS),
                 _errors(outputs[:, LOGIT]),
@@ -83,18 +83,19 @@ def pass_on(
 def _hardest(
     network: Network, examples: Examples, negatives: Places, count: int, threads: int
 ) -> tuple[Places, NDArray[np.float32]]:
-    outputs = _look(network, examples, *negatives, threads)
+    outputs = look(network, examples, *negatives, threads)
     kept = np.sort((-outputs[:, LOGIT]).argsort(kind="stable")[:count])
     return negatives.take(kept), outputs[kept]
 
 
-def _look(
+def look(
     network: Network,
     examples: Examples,
     owners: NDArray[np.intp],
     places: NDArray[np.float64],
     threads: int,
 ) -> NDArray[np.float32]:
+    """(n, outputs) what a network says of these places in these scenes."""
     step = Step(network=0)
     verification = Verification(Verifier((network,), (step,)), threads)
     return verification.look(step, examples.octaves, places, owners)

@@ -18,16 +18,16 @@ from ..photos import Photo
 from ..recipes import Jitter
 from . import lessons
 from .examples import Examples, Places, Scene, read_scene
-from .networks import pass_on, train_network
-from .recipes import LARGE, SMALL, Augmentation
+from .networks import train_network
+from .recipes import CLOSE, LARGE, Augmentation
 
 # Photos are reduced until the smallest box that is searched for has about this many pixels a side.
 # If they still have more pixels than that in all, only some of them are used.
 DECODED_SIDE, MOST_PIXELS = 32, 250_000_000
 # Each photo is searched this often, on slightly different pyramids, for at most so many candidates.
 SEARCHES, MOST_CANDIDATES = 4, 400_000
-DEEP_RECIPES = replace(SMALL, batches=600), replace(LARGE, batches=500)
-DEEP_STEPS = Step(network=0, floor=-5, overlap=0.5), Step(network=1, floor=-7, overlap=0.6)
+# With `deep`, this takes the place of the last shallow network.
+DEEP = replace(LARGE, context=1.25, misplacements=(CLOSE,), batches=600)
 
 
 def add_verifier(
@@ -44,7 +44,7 @@ def add_verifier(
 ) -> Cascade:
     """The cascade, with networks that judge what it and the `others` propose. It is not calibrated.
 
-    deep: whether all layers are learned, by JAX, or only the last two, by scikit-learn.
+    deep: whether the last network is a deep one from JAX. The others are shallow.
     classes: the names among which it chooses, as the photos' labels give them.
     """
     rng, cascades = np.random.default_rng([seed, 9]), [cascade, *others]
@@ -57,23 +57,24 @@ def add_verifier(
 
     examples = Examples(run_tasks(read, len(photos), threads), least_size=6)
     candidates = _propose(cascades, photos, examples.scenes, seed, threads)
-    augmentation = Augmentation(jitter or Jitter(), grey=0)
-    train = _train_deep if deep else lessons.train_shallow
-    networks = train(
-        examples,
-        candidates,
-        augmentation,
-        classes=len(classes),
-        seed=seed,
-        threads=threads,
-        progress=progress,
+    jitter = jitter or Jitter()
+    teacher = lessons.Teacher(examples, Augmentation(jitter, grey=0), seed, threads, progress)
+    networks = []
+    for course in (lessons.LOCATOR, lessons.FRAMER):
+        networks.append(teacher.teach(course, candidates))
+        candidates = teacher.passed(networks[-1], candidates)
+    if deep:
+        networks.append(_train_deep(teacher, candidates, len(classes)))
+    else:
+        networks.append(teacher.teach(lessons.NAMER, candidates, len(classes)))
+    # Each step keeps a part of the log-odds before it, which begin as the cascade's evidence.
+    steps = (
+        Step(network=0, carry=0.5, floor=lessons.FLOOR, overlap=0.5),
+        Step(network=1, mirror=jitter.mirror, carry=0.5, floor=-7, overlap=0.6),
+        Step(network=2, mirror=jitter.mirror, carry=0.6, weight=0.4, floor=-8, overlap=0.6),
     )
-    verifier = Verifier(
-        tuple(networks),
-        DEEP_STEPS if deep else lessons.STEPS,
-        classes=tuple(classes),
-        overlap=_neighbours_overlap(examples.scenes),
-    )
+    overlap = _neighbours_overlap(examples.scenes)
+    verifier = Verifier(tuple(networks), steps, classes=tuple(classes), overlap=overlap)
     return replace(cascade, verifier=verifier, proposers=tuple(others))
 
 
@@ -113,37 +114,21 @@ def _propose(
     return Places.join(run_tasks(visit, len(scenes), threads))
 
 
-def _train_deep(
-    examples: Examples,
-    candidates: Places,
-    augmentation: Augmentation,
-    *,
-    classes: int,
-    seed: int,
-    threads: int,
-    progress: Callable[[str], None],
-) -> Sequence[Network]:
-    """Each network learns from the hard negatives of the one before."""
-    anywhere = lessons.anywhere(examples, np.random.default_rng([seed, 10]))
-    negatives = Places.join([candidates, anywhere])
-    negatives = examples.clear_of_objects(negatives.take(negatives.owners.argsort(kind="stable")))
-    networks: list[Network] = []
-    for recipe in DEEP_RECIPES:
-        if networks:
-            negatives = pass_on(networks[-1], examples, negatives, 2 * recipe.negatives, threads)
-        networks.append(
-            train_network(
-                examples,
-                negatives,
-                recipe,
-                augmentation,
-                classes=classes,
-                seed=seed,
-                threads=threads,
-                progress=progress,
-            )
-        )
-    return networks
+def _train_deep(teacher: lessons.Teacher, candidates: Places, classes: int) -> Network:
+    """Its negatives are the false candidates that the shallow networks pass on."""
+    examples = teacher.examples
+    anywhere = lessons.anywhere(examples, np.random.default_rng([teacher.seed, 10]))
+    places = Places.join([candidates, anywhere])
+    return train_network(
+        examples,
+        examples.clear_of_objects(places.take(places.owners.argsort(kind="stable"))),
+        DEEP,
+        teacher.augmentation,
+        classes=classes,
+        seed=teacher.seed,
+        threads=teacher.threads,
+        progress=teacher.progress,
+    )
 
 
 def _neighbours_overlap(scenes: Sequence[Scene]) -> float:
