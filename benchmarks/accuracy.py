@@ -13,7 +13,7 @@ from detectors import MODELS, YUNET_SCALES, finders, milliseconds, read_bgr, sco
 from matplotlib.figure import Figure
 from timing import fddb_photos, print_table
 
-TIMED_PHOTOS = 100
+TIMED_PHOTOS = 80
 SLOW = "OpenCV alt2"
 
 

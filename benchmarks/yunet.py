@@ -18,12 +18,15 @@ class YuNet:
         # The published file is for one size of picture. Without those shapes it takes any.
         network = onnx.load(data / "yunet" / "yunet_n.onnx")
         network.graph.ClearField("value_info")
-        for port in (*network.graph.input, *network.graph.output):
+        for index, side in enumerate(network.graph.input[0].type.tensor_type.shape.dim[2:]):
+            side.dim_param = f"side{index}"
+        for port in network.graph.output:
             port.type.tensor_type.ClearField("shape")
         onnxruntime.disable_telemetry_events()
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
-        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        if threads > 1:  # Or its idle threads would slow down whatever is timed next.
+            settings.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(network.SerializeToString(), settings)
         self._ports = [port.name for port in network.graph.output]
         self._scale, self._threshold = scale, threshold

@@ -131,18 +131,21 @@ class FaceModel:
     proposer: str
     stages: int
     steps: tuple[Step, ...]
-    coarse_levels: int | None = 2
+    coarse_levels: int
     min_size: float = MIN_SIZE
     networks: tuple[str, ...] = ("tiny", "small", "large")
 
 
 def steps(*floors: float) -> tuple[Step, ...]:
-    """One step for each floor, with ever larger networks. A fourth looks with the largest again."""
-    return tuple(Step(min(i, 2), floor=floor, overlap=0.4) for i, floor in enumerate(floors))
+    """One for each floor, with ever larger networks. A fourth looks again, and at the mirror."""
+    return tuple(
+        Step(network=min(index, 2), mirror=index > 2, floor=floor, overlap=0.4)
+        for index, floor in enumerate(floors)
+    )
 
 
 MODELS = {
-    "fast": FaceModel(proposer="coarse", stages=9, steps=steps(-3.5, -3, -7)),
-    "default": FaceModel(proposer="coarse", stages=7, steps=steps(-4.5, -3.3, -7)),
-    "accurate": FaceModel(proposer="thorough", stages=8, steps=steps(-6, -5, -5, -7)),
+    "fast": FaceModel("coarse", stages=10, steps=steps(-3.7, -2.5, -7), coarse_levels=4),
+    "default": FaceModel("coarse", stages=8, steps=steps(-4.5, -3, -7), coarse_levels=3),
+    "accurate": FaceModel("thorough", stages=8, steps=steps(-6.5, -5.5, -4, -7), coarse_levels=0),
 }
