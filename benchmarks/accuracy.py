@@ -15,6 +15,14 @@ from timing import fddb_photos, print_table
 
 TIMED_PHOTOS = 80
 SLOW = "OpenCV alt2"
+# Where a name stands beside its point, if not to the lower right.
+LABEL_PLACES = {
+    "fast": ((-6, 0), "right"),
+    "default": ((0, 7), "center"),
+    "accurate": ((7, -3), "left"),
+    "cascade": ((0, 6), "center"),
+    SLOW: ((0, 6), "center"),
+}
 
 
 class Point(NamedTuple):
@@ -55,9 +63,8 @@ def plot(points: dict[str, Point], path: Path) -> None:
             places = [(points[name].ms, 100 * rate(points[name])) for name in names]
             axes.plot(*zip(*places, strict=True), style, color=colour, label=family)
             for name, place in zip(names, places, strict=True):
-                offset = (-6, 6) if name in MODELS[:3] else (4, -12)
+                offset, side = LABEL_PLACES.get(name, ((4, -12), "left"))
                 text = name.removeprefix("YuNet at ").replace("YuNet", "full size")
-                side = "right" if name in (*MODELS[:3], SLOW) else "left"
                 axes.annotate(text, place, offset, textcoords="offset points", ha=side, size=9)
         axes.set(xscale="log", xlabel="milliseconds a photo", ylabel="faces found, %")
         axes.set_title(title, size=11)
