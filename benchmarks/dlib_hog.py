@@ -50,7 +50,22 @@ def train(boxes: dict[str, list[list[float]]]) -> tuple[Any, float]:
     margin = (WINDOW, WINDOW), (WINDOW, WINDOW), (0, 0)
     pictures = [np.pad(read(path, scale), margin, "edge") for path in boxes]
     rectangles = [[rectangle(*box) for box in own] for own in boxes.values()]
-    return dlib.train_simple_object_detector(pictures, rectangles, options), scale
+
+    def is_accepted(picture: Any, own: list[Any]) -> bool:
+        try:
+            dlib.train_simple_object_detector([picture], [own], options)
+        except RuntimeError:
+            return False
+        return True
+
+    try:
+        return dlib.train_simple_object_detector(pictures, rectangles, options), scale
+    except RuntimeError:  # It does not say which box it cannot match, so each picture is tried.
+        options.epsilon, epsilon = 1000, options.epsilon
+        kept = [pair for pair in zip(pictures, rectangles, strict=True) if is_accepted(*pair)]
+        options.epsilon = epsilon
+    print(f"dlib accepts {len(kept)} of {len(pictures)} pictures", file=sys.stderr)
+    return dlib.train_simple_object_detector(*map(list, zip(*kept, strict=True)), options), scale
 
 
 def main() -> None:

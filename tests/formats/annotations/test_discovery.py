@@ -126,6 +126,8 @@ def test_a_folder_of_crops_has_no_labels(tmp_path):
         ("photos/bb.csv", "NAME_ID,X,Y,W,H\na,2,2,1,2"),
         ("photos/studio.json", '[{"annotations": [{"rectanglelabels": []}], "score": 0.5}]'),
         ("photos/mine.json", '[{"photo": "a.jpg", "left": 1, "top": 2, "wide": 3, "high": 4}]'),
+        ("photos/mpii.json", '[{"img": "a", "joints": [[1, 2]]}]'),
+        ("photos/tracks.xml", "<boost><tracklets><count>1</count></tracklets></boost>"),
         ("photos/signs.tfrecord", "\0"),
         ("label_2/a.txt", "car 0.00 0 0.00 81.00 68.00 176.00 163.00 0 0 0 0 0 0 0"),
         ("boxes.csv", "image,x,y,width,height\nphotos/a.jpg,1,2,3,4"),

@@ -17,6 +17,7 @@ _TEXT |= {".dat", ".lst", ".idl", ".odgt", ".manifest", ".ann", ".gt", ".pts", "
 # name with four numbers after it.
 _BOXES = re.compile(
     r'"shapes"|"rectanglelabels"|\bxtl=|shape_attributes|"geometryType"|"gtboxes"'
+    r'|"(joints|joint_self|keypoints)"\s*:|<tracklets\b'
     r"|\b(bbox(es)?|bndbox|boxes|bounding.?box(es)?|[xy]_?min)\b"
     r"|\bx\W{1,4}y\W{1,4}w(idth)?\W{1,4}h(eight)?\b"
     r'|\b(x[01]?|left|cx)("?\s*[:=]\s*"?|>)-?\d|"(box|rect|rectangle|points|polygon)"\s*:'
