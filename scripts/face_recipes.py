@@ -132,7 +132,6 @@ class FaceModel:
     stages: int
     steps: tuple[Step, ...]
     coarse_levels: int
-    min_size: float = MIN_SIZE
     networks: tuple[str, ...] = ("tiny", "small", "large")
 
 

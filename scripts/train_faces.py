@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 from face_data import CROPS, read_datasets, read_scenes
 from face_recipes import (
     AUGMENTATION,
@@ -33,7 +32,8 @@ from vjdetect.detection.search import Search
 from vjdetect.formats.files import whole_file
 from vjdetect.formats.verifiers import read_verifier, verifier_document
 from vjdetect.threads import thread_count
-from vjdetect.training.verifier.calibration import fit_steps, outcomes_of, with_threshold
+from vjdetect.training.calibration import with_thresholds
+from vjdetect.training.verifier.calibration import fit_steps, outcomes_of
 from vjdetect.training.verifier.examples import Examples, Places, Scene
 from vjdetect.training.verifier.networks import pass_on, require_extra, train_network
 from vjdetect.verifier import Network, Step, Verifier
@@ -71,8 +71,7 @@ class FaceTraining:
     def negatives(self) -> Places:
         searches = (Search(self.proposer(n).first_stages(k), 1) for n, k in MINED_BY.items())
         parts = [self.examples.mine(each, True, self.seed, self.threads) for each in searches]
-        found = Places(*map(np.concatenate, zip(*parts, strict=True)))
-        return found.take(found.owners.argsort(kind="stable"))
+        return Places.join(parts).by_scene()
 
     def network(self, name: str) -> Network:
         path, run = self.work / f"{name}-network.json", RUNS[name]
@@ -106,7 +105,7 @@ class FaceTraining:
             landmarks=5,
             search_penalty=SEARCH_PENALTY,
         )
-        scan = replace(cascade.scan, min_size=recipe.min_size, coarse_levels=recipe.coarse_levels)
+        scan = replace(cascade.scan, coarse_levels=recipe.coarse_levels)
         model = replace(cascade, scan=scan, verifier=verifier)
         model = fit_steps(model, self.held_out, self.threads)
         hits, false, faces = outcomes_of(model, self.held_out, self.threads)
@@ -120,7 +119,7 @@ class FaceTraining:
         }
         rates = cascade.info["stage_rates"][: recipe.stages]
         info = {**cascade.info, "stage_rates": rates, "held_out": result}
-        return replace(with_threshold(model, bar), info=info)
+        return replace(with_thresholds(model, [bar]), info=info)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # A module may import from its own layer and from those after it.
 LAYERS = [
     "__main__", "freezing", "cli", "patching", "batch", "training", "inspection", "evaluation",
-    "video", "transformer", "detection", "formats", "data", "boosting", "model", "cascade",
+    "video", "transformer", "detection", "formats", "data", "boosting", "cascade",
     "verifier", "kernels", "features", "threads", "errors",
 ]  # fmt: skip
 

@@ -118,18 +118,19 @@ def calibrate(model: Cascade, photos: Sequence[Photo], aim: Aim, threads: int) -
         )
         for each, bar in zip(rankings, thresholds, strict=True)
     ]
-    return Calibrated(_with_thresholds(model, thresholds), results)
+    return Calibrated(with_thresholds(model, thresholds), results)
 
 
-def _with_thresholds(model: Cascade, log_odds: Sequence[float]) -> Cascade:
+def with_thresholds(model: Cascade, log_odds: Sequence[float]) -> Cascade:
     """The model in which what had these log-odds scores 0.5."""
     scan, verifier = replace(model.scan, threshold=0.5), model.verifier
     if verifier is None:
         evidence = min(max(scan.evidence * math.exp(log_odds[0]), 1e-6), 1e9)
         return replace(model, scan=replace(scan, evidence=float(f"{evidence:.6g}")))
     if not verifier.classes:
-        from .verifier.calibration import with_threshold  # It imports scikit-learn.
-
-        return with_threshold(model, log_odds[0])
+        *earlier, last = verifier.steps
+        bias, floor = (round(value - log_odds[0], 4) for value in (last.bias, last.floor))
+        steps = *earlier, replace(last, bias=bias, floor=floor)
+        return replace(model, scan=scan, verifier=replace(verifier, steps=steps))
     biases = np.subtract(verifier.class_biases or 0, log_odds).round(4)
     return replace(model, scan=scan, verifier=replace(verifier, class_biases=(*biases.tolist(),)))

@@ -68,16 +68,6 @@ def outcomes_of(cascade: Cascade, scenes: Sequence[Scene], threads: int = 1) -> 
     return Outcomes(best[np.isfinite(best)], worst, len(best))
 
 
-def with_threshold(cascade: Cascade, log_odds: float) -> Cascade:
-    """The model in which what had these log-odds scores a half, which is its threshold."""
-    verifier = cascade.verifier
-    assert verifier
-    *earlier, last = verifier.steps
-    last = replace(last, bias=round(last.bias - log_odds, 4), floor=round(last.floor - log_odds, 4))
-    scan = replace(cascade.scan, threshold=0.5)
-    return replace(cascade, scan=scan, verifier=replace(verifier, steps=(*earlier, last)))
-
-
 def _kinds(boxes: NDArray[np.float64], scene: Scene) -> NDArray[np.int64]:
     overlaps = box_overlaps(boxes, scene.boxes, scene.crowd)
     on_object = (overlaps[:, ~scene.ignore] >= LEAST_OVERLAP).any(1)

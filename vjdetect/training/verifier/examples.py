@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...detection.network import ColourOctaves
 from ...detection.search import Search, Sizes
 from ...detection.verification import boxes_of, places_of
+from ...detection.windows import joined
 from ...evaluation.matching import box_overlaps
 from ...formats.images import to_grey
 from ...threads import run_tasks
@@ -66,7 +67,11 @@ class Places(NamedTuple):
 
     @staticmethod
     def join(parts: Sequence["Places"]) -> "Places":
-        return Places(*map(np.concatenate, zip(*parts, strict=True)))
+        return Places(*joined(parts))
+
+    def by_scene(self) -> "Places":
+        """In order of scene, as `Examples.clear_of_objects` needs them."""
+        return self.take(self.owners.argsort(kind="stable"))
 
 
 class Examples:

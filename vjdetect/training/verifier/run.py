@@ -118,10 +118,9 @@ def _train_deep(teacher: lessons.Teacher, candidates: Places, classes: int) -> N
     """Its negatives are the false candidates that the shallow networks pass on."""
     examples = teacher.examples
     anywhere = lessons.anywhere(examples, np.random.default_rng([teacher.seed, 10]))
-    places = Places.join([candidates, anywhere])
     return train_network(
         examples,
-        examples.clear_of_objects(places.take(places.owners.argsort(kind="stable"))),
+        examples.clear_of_objects(Places.join([candidates, anywhere]).by_scene()),
         DEEP,
         teacher.augmentation,
         classes=classes,
